@@ -1,0 +1,20 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """The folder of answers recorded from outside programs."""
+    named = os.environ.get("BFKIT_REFERENCE")
+    folder = Path(named or Path(__file__).parents[2] / "shared" / "reference")
+    if not folder.is_dir():
+        if named:
+            pytest.fail(f"BFKIT_REFERENCE names {named}, which is not a folder")
+        pytest.skip("no recorded answers: set BFKIT_REFERENCE to their folder")
+    return folder
