@@ -1,0 +1,22 @@
+"""Program synthesis in BF: the machine, its tasks and reward, and searches for programs."""
+
+from bfkit.bf.catalogue import PAPER_TASKS, WARM_UP_TASKS, as_task, get_task
+from bfkit.bf.machine import SYMBOLS, run, to_code, to_tokens
+from bfkit.bf.reward import score, score_batch
+from bfkit.bf.task import Task
+from bfkit.bf.task_files import read_task
+
+__all__ = [
+    "PAPER_TASKS",
+    "SYMBOLS",
+    "WARM_UP_TASKS",
+    "Task",
+    "as_task",
+    "get_task",
+    "read_task",
+    "run",
+    "score",
+    "score_batch",
+    "to_code",
+    "to_tokens",
+]

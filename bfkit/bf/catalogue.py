@@ -1,0 +1,187 @@
+"""The built-in tasks, each a rule and a sampler of inputs.
+
+The rules of the 26 are those of Abolafia et al. (2018); the cases are drawn here.
+"""
+
+import itertools
+import os
+import zlib
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from bfkit import validate
+from bfkit.bf.task import Task
+from bfkit.bf.task_files import read_task
+
+Values = list[int]
+
+
+def _between(rng: Random, low: int, high: int) -> int:
+    # random() is the only method whose stream Python promises never to change.
+    return low + int(rng.random() * (high - low + 1))
+
+
+def _values(rng: Random, shortest: int = 1, longest: int = 6, below: int = 256) -> Values:
+    return [_between(rng, 1, below - 1) for _ in range(_between(rng, shortest, longest))]
+
+
+def _cells(rng: Random, count: int, base: int) -> Values:
+    return [_between(rng, 0, base - 1) for _ in range(count)]
+
+
+def _with_a_one(rng: Random) -> Values:
+    values = [value + 1 for value in _values(rng, below=255)]
+    values[_between(rng, 0, len(values) - 1)] = 1
+    return values
+
+
+def _with_many_ones(rng: Random) -> Values:
+    share = rng.random()
+    return [1 if rng.random() < share else value for value in _values(rng, below=27)]
+
+
+def _two_runs(rng: Random) -> Values:
+    return [*_values(rng, 1, 5), 0, *_values(rng, 1, 5), 0]
+
+
+def _numbered_runs(rng: Random) -> Values:
+    n = _between(rng, 1, 6)
+    runs = [[*_values(rng, 0, 3), 0] for _ in range(_between(rng, n, 6))]
+    return [n, *itertools.chain(*runs)]
+
+
+def _slice_and_values(rng: Random) -> Values:
+    values = _values(rng, 2, 15)
+    start = _between(rng, 0, len(values) - 1)
+    return [start, _between(rng, 0, len(values) - 1 - start), *values, 0]
+
+
+def _repeats(rng: Random) -> Values:
+    unused, values = [1, 2, 3, 4, 5, 6], []
+    for _ in range(_between(rng, 1, 4)):
+        values += [unused.pop(_between(rng, 0, len(unused) - 1))] * _between(rng, 1, 4)
+    return [*values, 0]
+
+
+def _first_run(values: Values) -> Values:
+    return values[: values.index(0)] if 0 in values else values
+
+
+def _on_first_run(rule: Callable[[Values], Values]) -> Callable[[Values], Values]:
+    return lambda values: rule(_first_run(values))
+
+
+def _nth_run(n: int, values: Values) -> Values:
+    for _ in range(n - 1):
+        values = values[len(_first_run(values)) + 1 :]
+    return [*_first_run(values), 0]
+
+
+def _logic(bits: Values) -> Values:
+    p, q, r = bits
+    return [int((p and not r) or (not q and not r) or (not p and q and r))]
+
+
+def _riffle(x: Values) -> Values:
+    from_both_ends = [value for pair in zip(x[::-1], x) for value in pair]
+    return from_both_ends[: len(x)] + [0] * (len(x) % 2)
+
+
+def _listwise(rule: Callable[[Values], Values], longest: int = 6, below: int = 256) -> dict:
+    sampler = partial(_values, longest=longest, below=below)
+    return {"function": _on_first_run(rule), "sampler": sampler}
+
+
+def _constant(output: Values) -> dict:
+    return {"function": lambda _: output, "sampler": lambda _: [], "base": 27}
+
+
+_PAPER: dict[str, dict[str, Any]] = {
+    "reverse": _listwise(lambda x: [*x[::-1], 0]),
+    "remove-char": _listwise(lambda x: [*(v for v in x if v != 1), 0]) | {"sampler": _with_a_one},
+    "count-char": _listwise(lambda x: [x.count(1)]) | {"sampler": _with_many_ones, "base": 27},
+    "add": {
+        "function": lambda pair: [sum(pair) % 256, 0],
+        "sampler": partial(_cells, count=2, base=256),
+        "cases": 9,
+        "include": [[7, 0], [0, 3], [2, 1], [250, 6], [200, 99]],
+    },
+    "bool-logic": {
+        "function": _logic,
+        "sampler": partial(_cells, count=3, base=2),
+        "base": 2,
+        "include": list(itertools.product((0, 1), repeat=3)),
+    },
+    "print-hello": _constant([8, 5, 12, 12, 15]),
+    "echo-twice": _listwise(lambda x: [*x, 0] * 2),
+    "echo-thrice": _listwise(lambda x: [*x, 0] * 3),
+    "copy-reverse": _listwise(lambda x: [*x, 0, *x[::-1], 0, *x, 0]),
+    "zero-cascade": _listwise(lambda x: [w for k, v in enumerate(x) for w in [v] + [0] * k]),
+    "cascade": _listwise(
+        lambda x: [w for k, v in enumerate(x) for w in [v] * (k + 1)] + [0], 6, 20
+    ),
+    "shift-left": _listwise(lambda x: [*x[1:], *x[:1], 0]),
+    "shift-right": _listwise(lambda x: [*x[-1:], *x[:-1], 0]),
+    "riffle": _listwise(_riffle, 8, 20),
+    "unriffle": _listwise(lambda x: [*x[1::2], *x[0::2][::-1], 0], 8, 20),
+    "middle-char": _listwise(lambda x: [x[len(x) // 2] if len(x) % 2 else 0], 10),
+    "remove-last": _listwise(lambda x: [*x[:-1], 0], 6, 20),
+    "remove-last-two": _listwise(lambda x: [*x[:-2], 0], 6, 10),
+    "echo-alternating": _listwise(lambda x: [*x[0::2], *x[1::2], 0], 8, 20),
+    "echo-half": _listwise(lambda x: [*x[: len(x) // 2], 0], 9, 20),
+    "length": _listwise(lambda x: [len(x)], 14),
+    "echo-second-seq": {"function": partial(_nth_run, 2), "sampler": _two_runs},
+    "echo-nth-seq": {"function": lambda v: _nth_run(v[0], v[1:]), "sampler": _numbered_runs},
+    "substring": {"function": lambda v: v[2 + v[0] :][: v[1]], "sampler": _slice_and_values},
+    "divide-2": {"function": lambda v: [v[0] // 2], "sampler": partial(_cells, count=1, base=256)},
+    "dedup": _listwise(lambda x: [*(v for v, _ in itertools.groupby(x)), 0])
+    | {"sampler": _repeats},
+}
+
+_WARM_UPS: dict[str, dict[str, Any]] = {
+    "count-up": {
+        "function": lambda v: [(v[0] + k) % 27 for k in range(6)],
+        "sampler": partial(_cells, count=1, base=27),
+        "base": 27,
+        "cases": 8,
+    },
+    "print-8-9": _constant([8, 9]),
+    "reverse-three": {
+        "function": lambda v: v[::-1],
+        "sampler": partial(_values, shortest=3, longest=3, below=27),
+        "base": 27,
+        "cases": 8,
+    },
+    "echo": _listwise(lambda x: [*x, 0]),
+}
+
+PAPER_TASKS = tuple(_PAPER)
+WARM_UP_TASKS = tuple(_WARM_UPS)
+DEFINITIONS = _PAPER | _WARM_UPS
+
+
+@cache
+def _build(name: str) -> Task:
+    return Task.from_function(name=name, seed=zlib.crc32(name.encode()), **DEFINITIONS[name])
+
+
+def get_task(name: str) -> Task:
+    """One of `PAPER_TASKS` or `WARM_UP_TASKS`, with the same cases on every machine."""
+    return _build(validate.choice("task", name, DEFINITIONS))
+
+
+def as_task(task: Task | str | os.PathLike[str]) -> Task:
+    """A Task as it is, a built-in task by its name, or a task file by its path."""
+    if isinstance(task, Task):
+        return task
+    if not isinstance(task, str | os.PathLike):
+        raise ValueError(f"task must be a Task, a task's name or a file's path, not {task!r}")
+    if isinstance(task, str):
+        path = Path(task)
+        like_a_path = path.suffix or len(path.parts) > 1 or os.path.isfile(task)
+        if task in DEFINITIONS or not like_a_path:
+            return get_task(task)
+    return read_task(task)

@@ -1,0 +1,125 @@
+"""The BF machine, one character at a time, and programs as text or as tokens."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bfkit import validate
+
+SYMBOLS = "_><+-[].,"
+END, RIGHT, LEFT, PLUS, MINUS, OPEN, CLOSE, WRITE, READ = range(9)
+MAX_STEPS = 5000
+MAX_BASE = 2**30  # the compiled interpreters add two cells in 32 bits
+
+
+class Run(NamedTuple):
+    output: list[int]
+    status: str  # success, step-limit or syntax-error
+    steps: int
+
+
+def check_code(code: Any) -> str:
+    if not isinstance(code, str):
+        raise ValueError(f"code must be text such as ',[.,]', not {code!r}")
+    return code
+
+
+def check_values(name: str, values: Any, base: int) -> list[int]:
+    """`values` as a list of plain integers that fit in a cell."""
+    if isinstance(values, str | dict | set) or not np.iterable(values):
+        raise ValueError(f"{name} must be a list of whole numbers, not {values!r}")
+    label = f"each value of {name}"
+    return [
+        value
+        if type(value) is int and 0 <= value < base
+        else validate.whole(label, value, 0, base - 1)
+        for value in values
+    ]
+
+
+def to_tokens(code: str) -> np.ndarray:
+    """One token for each character of `code`."""
+    for symbol in check_code(code):
+        if symbol not in SYMBOLS:
+            raise ValueError(f"{symbol!r} in {code!r} is no token; the tokens are {SYMBOLS}")
+    return np.array([SYMBOLS.index(symbol) for symbol in code], dtype=np.int64)
+
+
+def to_code(tokens: Iterable[int]) -> str:
+    """The text of one row of tokens, up to and including its first `_`."""
+    row = tokens.tolist() if isinstance(tokens, np.ndarray) else tokens
+    code = "".join(SYMBOLS[token] for token in check_values("tokens", row, len(SYMBOLS)))
+    return "".join(code.partition("_")[:2])
+
+
+def partners(code: str) -> dict[int, int]:
+    """For each bracket that has a partner, the partner's position."""
+    found, waiting = {}, []
+    for position, symbol in enumerate(code):
+        if symbol == "[":
+            waiting.append(position)
+        elif symbol == "]" and waiting:
+            opening = waiting.pop()
+            found[opening], found[position] = position, opening
+    return found
+
+
+class Machine:
+    """A program part of the way through its run."""
+
+    def __init__(self, code: str, input: Iterable[int] = (), base: int = 256) -> None:
+        self.code = check_code(code)
+        self.base = validate.whole("base", base, 2, MAX_BASE)
+        self.input = check_values("input", input, self.base)
+        self.partners = partners(code)
+        self.tape = [0]
+        self.output: list[int] = []
+        self.position = self.head = self.values_read = self.steps = 0
+
+    def advance(self, steps: int) -> None:
+        """Execute `steps` more characters, or as many as are left."""
+        code, tape, base, jumps = self.code, self.tape, self.base, self.partners
+        position, head, done = self.position, self.head, 0
+        while done < steps and position < len(code):
+            symbol = code[position]
+            if symbol == ">":
+                head += 1
+                if head == len(tape):
+                    tape.append(0)
+            elif symbol == "<":
+                head = max(head - 1, 0)
+            elif symbol == "+":
+                tape[head] = (tape[head] + 1) % base
+            elif symbol == "-":
+                tape[head] = (tape[head] - 1) % base
+            elif symbol == ".":
+                self.output.append(tape[head])
+            elif symbol == ",":
+                any_left = self.values_read < len(self.input)
+                tape[head] = self.input[self.values_read] if any_left else 0
+                self.values_read += any_left
+            elif symbol == ("]" if tape[head] else "["):
+                position = jumps.get(position, position)
+            position += 1
+            done += 1
+        self.position, self.head, self.steps = position, head, self.steps + done
+
+
+def run(
+    code: str,
+    input: Iterable[int] = (),
+    *,
+    base: int = 256,
+    max_steps: int = MAX_STEPS,
+    strict_brackets: bool = False,
+) -> Run:
+    """Run `code` on `input`. Every character executed is a step, whether it is BF or not."""
+    max_steps = validate.whole("max_steps", max_steps, 1)
+    machine = Machine(code, input, base)
+    unpaired = code.count("[") + code.count("]") - len(machine.partners)
+    if validate.flag("strict_brackets", strict_brackets) and unpaired:
+        return Run([], "syntax-error", 0)
+    machine.advance(max_steps)
+    status = "step-limit" if machine.steps >= max_steps else "success"
+    return Run(machine.output, status, machine.steps)

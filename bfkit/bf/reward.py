@@ -1,0 +1,79 @@
+"""The reward: partial credit for outputs near the target, and a bonus for exact ones."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bfkit import files, validate
+from bfkit.bf.catalogue import as_task
+from bfkit.bf.interpreter import CORRECT, STEP_LIMIT, WRONG, score_rows
+from bfkit.bf.machine import END, MAX_STEPS, SYMBOLS, check_code
+from bfkit.bf.task import Task
+
+STATUSES = {CORRECT: "correct", WRONG: "wrong", STEP_LIMIT: "step-limit"}
+
+
+class Score(NamedTuple):
+    reward: float
+    status: str
+
+
+def _score(
+    tokens: np.ndarray, lengths: np.ndarray, task: Task, simplify: bool, max_length: int
+) -> tuple[np.ndarray, np.ndarray]:
+    max_length = validate.whole("max_length", max_length, 1)
+    if validate.flag("simplify", simplify):
+        bonuses = np.maximum(1 - lengths / max_length, 0)
+    else:
+        bonuses = np.ones(len(lengths))
+    return score_rows(tokens, lengths, *task.packed, task.base, MAX_STEPS, bonuses)
+
+
+def _check_tokens(tokens: Any) -> np.ndarray:
+    wanted = "tokens must be an integer array of shape (programs, length)"
+    try:
+        table = np.asarray(tokens)
+    except ValueError:
+        raise ValueError(f"{wanted}; pad the shorter rows with 0") from None
+    if table.ndim != 2 or (table.size and table.dtype.kind not in "iu"):
+        raise ValueError(f"{wanted}, not {table.dtype} of shape {table.shape}")
+    if table.size and (table.min() < 0 or table.max() >= len(SYMBOLS)):
+        row, column = np.argwhere((table < 0) | (table >= len(SYMBOLS)))[0]
+        raise ValueError(f"tokens run from 0 to 8, but row {row} holds {table[row, column]}")
+    return np.array(table, dtype=np.uint8, order="C")
+
+
+def score_with_status(
+    tokens: np.ndarray,
+    task: Task | files.PathLike,
+    *,
+    simplify: bool = False,
+    max_length: int = 100,
+) -> tuple[np.ndarray, np.ndarray]:
+    """As `score_batch`, and also each program's status: CORRECT, WRONG or STEP_LIMIT."""
+    table = _check_tokens(tokens)
+    ends = np.ones((len(table), table.shape[1] + 1), bool)
+    np.equal(table, END, out=ends[:, :-1])
+    lengths = np.minimum(ends.argmax(axis=1) + 1, table.shape[1])
+    return _score(table, lengths, as_task(task), simplify, max_length)
+
+
+def score_batch(
+    tokens: np.ndarray,
+    task: Task | files.PathLike,
+    *,
+    simplify: bool = False,
+    max_length: int = 100,
+) -> np.ndarray:
+    """The reward of each row of `tokens`. A row ends at its first 0, which counts in its length."""
+    return score_with_status(tokens, task, simplify=simplify, max_length=max_length)[0]
+
+
+def score(
+    code: str, task: Task | files.PathLike, *, simplify: bool = False, max_length: int = 100
+) -> Score:
+    """The reward of `code` on the task's training cases; with `simplify`, shorter earns more."""
+    # Inside a row of known length, END is what any foreign character is: a step that does nothing.
+    tokens = np.array([[max(SYMBOLS.find(symbol), END) for symbol in check_code(code)]], np.uint8)
+    rewards, statuses = _score(tokens, np.array([len(code)]), as_task(task), simplify, max_length)
+    return Score(float(rewards[0]), STATUSES[statuses[0]])

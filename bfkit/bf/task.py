@@ -1,0 +1,195 @@
+"""A task: the cases that a program must pass, and others that show whether it generalises."""
+
+import random
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bfkit import validate
+from bfkit.bf.machine import MAX_BASE, MAX_STEPS, check_values, run
+
+# After this many repeats in a row, a sampler is taken to have no new inputs left.
+_PATIENCE = 300
+
+
+class Case(NamedTuple):
+    input: list[int]
+    output: list[int]
+
+
+class Packed(NamedTuple):
+    """Cases as the compiled code reads them: one padded row each."""
+
+    inputs: np.ndarray
+    targets: np.ndarray
+    target_lengths: np.ndarray
+
+
+def pack(cases: Sequence[Case]) -> Packed:
+    """Every row ends in at least one 0, which is what `,` reads once the input has run out."""
+
+    def padded(rows: list[list[int]]) -> np.ndarray:
+        table = np.zeros((len(rows), max(map(len, rows)) + 1), np.int32)
+        for index, row in enumerate(rows):
+            table[index, : len(row)] = row
+        return table
+
+    outputs = [case.output for case in cases]
+    lengths = np.array([len(output) for output in outputs], np.int32)
+    return Packed(padded([case.input for case in cases]), padded(outputs), lengths)
+
+
+def visible_input(values: Sequence[int]) -> tuple[int, ...]:
+    """An input as far as a program can tell: zeros at the end look like no input at all."""
+    length = len(values)
+    while length and values[length - 1] == 0:
+        length -= 1
+    return tuple(values[:length])
+
+
+def check_cases(labelled: Iterable[tuple[str, Any]], base: int) -> list[Case]:
+    """Cases from (label, pair) items. An error names the label, which may be a file's row."""
+    cases: list[Case] = []
+    seen: dict[tuple[int, ...], tuple[str, Case]] = {}
+    for label, pair in labelled:
+        if isinstance(pair, Mapping) and {"input", "output"} <= pair.keys():
+            pair = pair["input"], pair["output"]
+        if not isinstance(pair, list | tuple) or len(pair) != 2:
+            raise ValueError(f"{label} must be an input and an output, not {pair!r}")
+        try:
+            case = Case(check_values("input", pair[0], base), check_values("output", pair[1], base))
+        except ValueError as error:
+            raise ValueError(f"{label}: {error} (the base is {base})") from None
+        earlier_label, earlier = seen.setdefault(visible_input(case.input), (label, case))
+        if earlier.output != case.output:
+            alike = "" if earlier.input == case.input else " (a used-up input reads as 0)"
+            raise ValueError(
+                f"{earlier_label} and {label} contradict each other: {earlier.input} gives "
+                f"{earlier.output}, but {case.input} gives {case.output}{alike}"
+            )
+        cases.append(case)
+    return cases
+
+
+def draw_cases(
+    sampler: Callable[[random.Random], Case], count: int, rng: random.Random, known: Iterable[Case]
+) -> list[Case]:
+    """Up to `count` cases whose inputs differ from each other and from the `known` ones."""
+    seen = {visible_input(case.input) for case in known}
+    cases: list[Case] = []
+    repeats = 0
+    while len(cases) < count and repeats < _PATIENCE:
+        case = sampler(rng)
+        repeats += 1
+        if (key := visible_input(case.input)) not in seen:
+            seen.add(key)
+            cases.append(case)
+            repeats = 0
+    return cases
+
+
+@dataclass(frozen=True)
+class _RuleSampler:
+    function: Callable[[list[int]], Any]
+    draw_input: Callable[[random.Random], Any]
+    base: int
+
+    def case(self, drawn: Any) -> Case:
+        values = check_values("the sampler's input", _listed(drawn), self.base)
+        output = _listed(self.function(list(values)))
+        return Case(values, check_values(f"the output for {values}", output, self.base))
+
+    def __call__(self, rng: random.Random) -> Case:
+        return self.case(self.draw_input(rng))
+
+
+def _listed(values: Any) -> Any:
+    return [int(values)] if isinstance(values, int | np.integer | np.bool_) else values
+
+
+@dataclass(frozen=True, repr=False)
+class Task:
+    """`cases` and `held_out` take (input, output) pairs. No search ever sees `held_out`.
+
+    `sampler`, if there is one, draws a further case from a `random.Random`.
+    """
+
+    name: str
+    base: int
+    cases: Sequence[Case]
+    held_out: Sequence[Case] = ()
+    sampler: Callable[[random.Random], Case] | None = field(default=None, compare=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str):
+            raise ValueError(f"a task's name must be text, not {self.name!r}")
+        base = validate.whole("base", self.base, 2, MAX_BASE)
+        for name, pairs in (("cases", self.cases), ("held_out", self.held_out)):
+            if not np.iterable(pairs):
+                raise ValueError(f"{name} must be a list of (input, output) pairs, not {pairs!r}")
+        training = [(f"case {n}", pair) for n, pair in enumerate(self.cases, 1)]
+        held_out = [(f"held-out case {n}", pair) for n, pair in enumerate(self.held_out, 1)]
+        if not training:
+            raise ValueError(f"task {self.name!r} has no training cases; it needs at least one")
+        cases = check_cases(training + held_out, base)
+        object.__setattr__(self, "base", base)
+        object.__setattr__(self, "cases", tuple(cases[: len(training)]))
+        object.__setattr__(self, "held_out", tuple(cases[len(training) :]))
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.base, len(self.cases)))
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self.cases)} cases, {len(self.held_out)} held out"
+        return f"Task({self.name!r}, base {self.base}, {sizes})"
+
+    @classmethod
+    def from_function(
+        cls,
+        function: Callable[[list[int]], Any],
+        sampler: Callable[[random.Random], Any],
+        *,
+        name: str = "custom",
+        base: int = 256,
+        cases: int = 16,
+        held_out: int = 100,
+        include: Iterable[Sequence[int]] = (),
+        seed: int = 0,
+    ) -> "Task":
+        """A task whose inputs are `sampler(rng)` and whose outputs are `function(input)`.
+
+        `rng` is a `random.Random`. The training cases start with the inputs in `include`. No input
+        is used twice, so a sampler with few inputs gives fewer cases than were asked for.
+        """
+        for label, given in (("function", function), ("sampler", sampler)):
+            if not callable(given):
+                raise ValueError(f"{label} must be a function, not {given!r}")
+        draw = _RuleSampler(function, sampler, validate.whole("base", base, 2, MAX_BASE))
+        rng = random.Random(validate.whole("seed", seed, 0))
+        training = [draw.case(values) for values in include]
+        training += draw_cases(
+            draw, validate.whole("cases", cases, 1) - len(training), rng, training
+        )
+        unseen = draw_cases(draw, validate.whole("held_out", held_out, 0), rng, training)
+        return cls(name, base, training, unseen, draw)
+
+    @cached_property
+    def packed(self) -> Packed:
+        return pack(self.cases)
+
+    def misses(self, code: str) -> list[Case]:
+        """The training cases that `code` does not pass."""
+        return [case for case in self.cases if not passes(code, case, self.base)]
+
+    def held_out_accuracy(self, code: str) -> float | None:
+        """The share of the held-out cases that `code` passes, or None if there are none."""
+        passed = [passes(code, case, self.base) for case in self.held_out]
+        return sum(passed) / len(passed) if passed else None
+
+
+def passes(code: str, case: Case, base: int) -> bool:
+    result = run(code, case.input, base=base, max_steps=MAX_STEPS)
+    return result.status == "success" and result.output == case.output
