@@ -1,0 +1,43 @@
+"""Synthetic reward streams, and the three sequences written out from their definitions."""
+
+import numpy as np
+
+
+def sparse(rng, shape, p=0.01):
+    done = rng.random(shape) < p
+    return done * rng.integers(1, 5, shape).astype(float), done
+
+
+def dense(rng, steps):
+    return rng.normal(size=steps), rng.random(steps) < 0.01
+
+
+def first_step(rng, steps):
+    clock = np.arange(steps) % 100
+    return (clock == 0) * rng.integers(1, 5, steps).astype(float), clock == 99
+
+
+def rising(rng, steps):
+    clock = np.arange(steps) % 100
+    return clock / 100 + rng.normal(0, 0.1, steps), clock == 99
+
+
+def slow_true(rewards, done, gamma):
+    """Each return as its own sum, with no recurrence."""
+    returns = []
+    for t in range(len(rewards)):
+        end = next((k for k in range(t, len(rewards)) if done[k]), len(rewards) - 1)
+        returns.append(sum(gamma ** (k - t) * rewards[k] for k in range(t, end + 1)))
+    return returns
+
+
+def slow_forward(rewards, done, gamma, zero_before):
+    total, sums = 0.0, []
+    for reward, ended in zip(rewards, done):
+        if ended and zero_before:
+            total = 0.0
+        total = gamma * total + reward
+        sums.append(total)
+        if ended and not zero_before:
+            total = 0.0
+    return sums
