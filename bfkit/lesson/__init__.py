@@ -1,0 +1,8 @@
+"""What every lesson shares: parameters, saved results, exercises and widgets."""
+
+from bfkit.lesson.course import data
+from bfkit.lesson.explorer import explore
+from bfkit.lesson.page import begin
+from bfkit.lesson.progress import monitor
+
+__all__ = ["begin", "data", "explore", "monitor"]

@@ -1,0 +1,131 @@
+"""`explore`: controls over a function in JupyterLab, and one static view of it in a batch run.
+
+ipywidgets' own `interact` hides exceptions from papermill, and now and then hangs it.
+"""
+
+import html
+import inspect
+import os
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import ipywidgets as widgets
+from IPython.display import display
+
+from bfkit.lesson.rendering import Output, is_live, to_html, to_output
+
+_open_panels: dict[str, widgets.Widget] = {}
+
+
+def replace_panel(key: str, panel: widgets.Widget) -> None:
+    """Close the panel that an earlier run of the same cell left."""
+    if key in _open_panels:
+        _open_panels[key].close()
+    _open_panels[key] = panel
+
+
+def _control(name: str, spec: Any, start: Any) -> widgets.Widget:
+    if isinstance(spec, widgets.Widget):
+        return spec
+    common = {
+        "value": start,
+        "description": name.replace("_", " "),
+        "style": {"description_width": "11em"},
+        "layout": {"width": "min(44em, 98%)"},
+    }
+    if isinstance(spec, bool):
+        return widgets.Checkbox(**common)
+    if isinstance(spec, str):
+        return widgets.Text(continuous_update=False, **common)
+    if isinstance(spec, list):
+        return widgets.Dropdown(options=spec if start in spec else [start, *spec], **common)
+    low, high, *step = spec
+    # A parameter may lie outside the slider's usual range.
+    common |= {"min": min(low, start), "max": max(high, start), "continuous_update": False}
+    if all(isinstance(bound, int) for bound in spec):
+        return widgets.IntSlider(step=step[0] if step else 1, **common)
+    size = step[0] if step else (high - low) / 100
+    return widgets.FloatSlider(step=size, readout_format=".4~g", **common)
+
+
+def _extremes(spec: Any) -> list[Any]:
+    if isinstance(spec, bool):
+        return [False, True]
+    if isinstance(spec, str):
+        return ["", "<b>$&\\"]
+    if isinstance(spec, tuple):
+        return list(spec[:2])
+    return spec if isinstance(spec, list) else []
+
+
+def _outputs(view: Callable[..., Any], values: Mapping[str, Any], alt: str) -> list[Output]:
+    shown = view(**values)
+    return [to_output(part, alt) for part in (shown if isinstance(shown, tuple) else [shown])]
+
+
+def _try_extremes(view: Callable[..., Any], controls: Mapping[str, Any]) -> None:
+    def settings() -> Iterator[dict[str, Any]]:
+        for name, spec in controls.items():
+            yield from ({name: value} for value in _extremes(spec))
+        sliders = {name: spec for name, spec in controls.items() if isinstance(spec, tuple)}
+        if len(sliders) > 1:
+            yield {name: spec[0] for name, spec in sliders.items()}
+
+    for values in settings():
+        try:
+            _outputs(view, values, "")
+        except ValueError:
+            # Typed text may be refused; a slider or a menu must not offer what fails.
+            if not any(isinstance(controls[name], str) for name in values):
+                raise
+
+
+def _panel(view: Callable[..., Any], inputs: Mapping[str, widgets.Widget], alt: str) -> Any:
+    screen = widgets.HTML()
+    screen.add_class("bfkit-view").add_class("jp-RenderedHTMLCommon")
+
+    def redraw(_change: Any = None) -> None:
+        values = {name: control.value for name, control in inputs.items()}
+        try:
+            screen.value = "".join(map(to_html, _outputs(view, values, alt)))
+        except ValueError as error:
+            screen.value = f'<p class="bfkit-refusal">{html.escape(str(error))}</p>'
+        except Exception:  # a callback's traceback would otherwise vanish into the log console
+            screen.value = f'<pre class="bfkit-error">{html.escape(traceback.format_exc())}</pre>'
+
+    for control in inputs.values():
+        control.observe(redraw, names="value")
+    redraw()
+    return widgets.VBox([*inputs.values(), screen]).add_class("bfkit-explore"), screen
+
+
+def explore(
+    view: Callable[..., Any], *, alt: str = "An adjustable figure.", **controls: Any
+) -> None:
+    """Show what `view` returns, with a control for each named argument.
+
+    `view` returns a figure, a table, text, anything that Jupyter can display, or a tuple of those,
+    and its defaults are the starting values. A control is `(low, high[, step])` for a slider, a
+    list for a menu, a string for a text box, a bool for a tick box, or a widget with a `value`.
+    """
+    arguments = inspect.signature(view).parameters
+    for name in controls:
+        if name not in arguments or arguments[name].default is inspect.Parameter.empty:
+            raise ValueError(f"the function needs an argument {name} with a default to start from")
+    start = {name: arguments[name].default for name in controls}
+
+    if is_live():
+        inputs = {name: _control(name, spec, start[name]) for name, spec in controls.items()}
+        panel, screen = _panel(view, inputs, alt)
+        replace_panel(repr((getattr(view, "__name__", ""), list(controls), alt)), panel)
+        # The HTML is what a saved notebook shows once its kernel has gone.
+        display({**panel._repr_mimebundle_(), "text/html": screen.value}, raw=True)
+        return
+
+    for output in _outputs(view, start, alt):
+        output.show()
+    names = ", ".join(name.replace("_", " ") for name in controls)
+    print(f"(A still view. In JupyterLab, run this cell to change: {names}.)")
+    if os.environ.get("BFKIT_EXTREMES"):
+        _try_extremes(view, controls)

@@ -1,0 +1,87 @@
+"""One execution of a lesson: its checked parameters, and the folder where it leaves results."""
+
+import os
+import platform
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from bfkit import files, validate
+from bfkit.lesson import course, exercises, parameters, rendering, style
+
+SUMMARY_FORMAT = 1
+_PACKAGES = ["bfkit", "numpy", "scipy", "numba", "pandas", "matplotlib", "gymnasium"]
+
+
+class Page:
+    """Shows a lesson's figures and tables and keeps them, with `summary.json`, in `folder`."""
+
+    def __init__(self, name: str, values: dict[str, Any], at_defaults: bool, folder: Path) -> None:
+        self.name, self.at_defaults, self.folder = name, at_defaults, folder
+        self._summary: dict[str, Any] = {
+            "format_version": SUMMARY_FORMAT,
+            "lesson": name,
+            "parameters": values,
+            "versions": {"python": platform.python_version()}
+            | {package: version(package) for package in _PACKAGES},
+            "results": {},
+            "claims": {},
+            "exercises": {},
+        }
+        self.record()
+
+    def _note(self, section: str, entries: dict[str, Any]) -> None:
+        self._summary[section].update(entries)
+        files.write_json(self.folder / "summary.json", self._summary)
+
+    def record(self, **results: Any) -> None:
+        """Add headline results to the summary."""
+        self._note("results", results)
+
+    def claim(self, holds: Any, statement: str) -> None:
+        """Assert what the text says of the defaults. With other parameters, only point it out."""
+        self._note("claims", {statement: bool(holds)})
+        if holds:
+            return
+        if self.at_defaults and not rendering.is_live():
+            raise AssertionError(f"the lesson claims that {statement}, but this run disagrees")
+        print(f"This run differs from what the text says of the defaults: {statement}.")
+
+    def figure(self, figure: Figure, name: str, *, alt: str) -> None:
+        png = rendering.to_png(figure)
+        files.write_bytes(self.folder / f"{name}.png", png)
+        output = rendering.image_output(png, alt)
+        output.metadata["bfkit"] = {"figure": name}
+        output.show()
+
+    def table(self, frame: pd.DataFrame, name: str, *, digits: int = 3, show: bool = True) -> None:
+        columns = frame.reset_index() if rendering.has_labels(frame) else frame
+        files.write_csv(self.folder / f"{name}.csv", columns)
+        if show:
+            rendering.table_output(frame, digits).show()
+
+    def check(self, answer: Callable[..., Any]) -> None:
+        """Check the exercise that `answer` is named after. This never stops the notebook."""
+        known = exercises.exercises_of(self.name)
+        name = validate.choice("exercise", getattr(answer, "__name__", answer), known)
+        verdict = exercises.check(name, known[name], answer)
+        self._note("exercises", {name: verdict.status})
+        print(verdict.message)
+
+
+def begin(name: str, namespace: dict[str, Any], /, **limits: parameters.Limit) -> Page:
+    """Check the parameters in `namespace`, set the figure style and open the run's folder.
+
+    A limit is `(low, high)`, either of which may be None, or a list of choices.
+    """
+    original = course.SHIPPED / "notebooks" / f"{name}.ipynb"
+    shipped = parameters.defaults_of(course.read_notebook(original)) if original.exists() else {}
+    values = parameters.settle(namespace, shipped, limits)
+    style.apply()
+    given = os.environ.get("BFKIT_LESSON_FOLDER")
+    folder = Path(given) if given else course.new_run_folder() / name
+    return Page(name, values, values == shipped, folder)

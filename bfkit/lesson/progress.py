@@ -1,0 +1,84 @@
+"""`monitor`: a progress bar, a live curve and a Stop button around a training loop."""
+
+import html
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import ipywidgets as widgets
+from IPython.display import display
+from matplotlib.figure import Figure
+
+from bfkit.lesson.explorer import replace_panel
+from bfkit.lesson.rendering import is_live, to_html, to_output
+
+_LINE_STYLES = ["-", "--", ":", "-."]
+_MOST_POINTS = 1000
+
+
+class Monitor:
+    """Call `update` once a round, and leave the loop when `stopped` is true."""
+
+    def __init__(self, total: int, unit: str) -> None:
+        self.stopped = False
+        self._total, self._unit, self._done = total, unit, 0
+        self._curves: dict[str, list[tuple[int, float]]] = defaultdict(list)
+        self._next_drawing = 0.0
+        self._live = is_live()
+        if self._live:
+            self._bar = widgets.FloatProgress(max=max(total, 1))
+            self._count, self._screen = widgets.HTML(), widgets.HTML()
+            self._button = widgets.Button(description="Stop", tooltip="Keep what is learned so far")
+            self._button.on_click(lambda _: setattr(self, "stopped", True))
+            row = widgets.HBox([self._bar, self._button, self._count])
+            panel = widgets.VBox([row, self._screen]).add_class("bfkit-monitor")
+            replace_panel(f"monitor of {total} {unit}", panel)
+            display(panel)
+
+    def update(self, done: int, **values: float) -> None:
+        self._done = done
+        if not self._live:
+            return
+        for name, value in values.items():
+            self._curves[name].append((done, float(value)))
+        if time.monotonic() >= self._next_drawing:
+            started = time.monotonic()
+            self._draw()
+            # Drawing may take a fifth of the time at most.
+            self._next_drawing = time.monotonic() + max(0.25, 4 * (time.monotonic() - started))
+
+    def _draw(self) -> None:
+        self._bar.value = self._done
+        self._count.value = html.escape(f"{self._done:,} of {self._total:,} {self._unit}")
+        if not self._curves:
+            return
+        figure = Figure(figsize=(7, 2.4))
+        axes = figure.subplots()
+        for index, (name, points) in enumerate(self._curves.items()):
+            thinned = points[:: len(points) // _MOST_POINTS + 1]
+            axes.plot(*zip(*thinned), _LINE_STYLES[index % 4], label=name.replace("_", " "))
+        axes.set(xlabel=self._unit, xlim=(0, max(self._total, 1)))
+        axes.legend(loc="upper left")
+        self._screen.value = to_html(to_output(figure, "The training curve so far."))
+
+    def close(self) -> None:
+        if self._live:
+            self._draw()
+            self._button.disabled = True
+        if self.stopped:
+            print(f"Stopped after {self._done:,} {self._unit}.")
+
+
+@contextmanager
+def monitor(total: int, unit: str = "steps") -> Iterator[Monitor]:
+    """Watch a loop of `total` units. In JupyterLab an interrupt stops it as the button does."""
+    watcher = Monitor(total, unit)
+    try:
+        yield watcher
+    except KeyboardInterrupt:
+        if not is_live():
+            raise
+        watcher.stopped = True
+    finally:
+        watcher.close()

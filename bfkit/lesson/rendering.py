@@ -1,0 +1,94 @@
+"""Figures, tables and text as notebook outputs."""
+
+import base64
+import html
+import io
+import struct
+from typing import Any, NamedTuple
+
+import matplotlib.pyplot as plt
+import pandas as pd
+from IPython import get_ipython
+from IPython.core.formatters import DisplayFormatter
+from IPython.display import display
+from matplotlib.figure import Figure
+
+_DPI = 120
+_SCREEN_DPI = 96
+
+
+class Output(NamedTuple):
+    """One output as Jupyter stores it: its forms by MIME type, and their metadata."""
+
+    data: dict[str, Any]
+    metadata: dict[str, Any]
+
+    def show(self) -> None:
+        display(self.data, metadata=self.metadata, raw=True)
+
+
+def is_live() -> bool:
+    """Whether a person is at the keyboard. papermill, nbval and nbconvert all refuse input."""
+    kernel = getattr(get_ipython(), "kernel", None)
+    return kernel is not None and bool(kernel.get_parent().get("content", {}).get("allow_stdin"))
+
+
+def to_png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=_DPI, metadata={"Software": None})
+    plt.close(figure)
+    return buffer.getvalue()
+
+
+def image_output(png: bytes, alt: str) -> Output:
+    (pixels,) = struct.unpack(">I", png[16:20])
+    return Output(
+        {"image/png": base64.b64encode(png).decode(), "text/plain": "<figure>"},
+        {"image/png": {"alt": alt, "width": pixels * _SCREEN_DPI // _DPI}},
+    )
+
+
+def has_labels(frame: pd.DataFrame) -> bool:
+    """Whether the index says more than the row's number."""
+    return frame.index.names != [None] or not pd.api.types.is_integer_dtype(frame.index)
+
+
+def table_output(frame: pd.DataFrame, digits: int = 3) -> Output:
+    def rounded(value: float) -> str:
+        return f"{value:z,.{digits}f}"
+
+    options = {"index": has_labels(frame), "float_format": rounded, "na_rep": "–"}
+    with pd.option_context("display.max_colwidth", None):
+        # The class stops MathJax from reading a pair of dollar signs in a cell as maths.
+        markup = frame.to_html(border=0, classes="tex2jax_ignore mathjax_ignore", **options)
+        return Output({"text/html": markup, "text/plain": frame.to_string(**options)}, {})
+
+
+def to_output(shown: Any, alt: str) -> Output:
+    if isinstance(shown, Figure):
+        return image_output(to_png(shown), alt)
+    if isinstance(shown, pd.DataFrame):
+        return table_output(shown)
+    if isinstance(shown, str):
+        return Output({"text/plain": shown}, {})
+    data, metadata = DisplayFormatter().format(shown)
+    if "image/svg+xml" in data:
+        metadata.setdefault("image/svg+xml", {}).setdefault("alt", alt)
+    return Output(data, metadata)
+
+
+def to_html(output: Output) -> str:
+    """The richest form of an output that needs neither a script nor a network."""
+    if "text/html" in output.data:
+        return str(output.data["text/html"])
+    for kind in ("image/svg+xml", "image/png", "image/jpeg"):
+        if kind in output.data:
+            content, details = output.data[kind], output.metadata.get(kind, {})
+            if kind == "image/svg+xml":
+                content = base64.b64encode(content.encode()).decode()
+            source = html.escape(f"data:{kind};base64,{content.strip()}")
+            alt = html.escape(details.get("alt", "A figure drawn by the code above."))
+            width = f' width="{int(details["width"])}"' if "width" in details else ""
+            return f'<img src="{source}" alt="{alt}"{width} style="max-width:100%;height:auto">'
+    text = html.escape(output.data.get("text/plain", ""))
+    return f'<pre class="mathjax_ignore" style="line-height:1.3;white-space:pre-wrap">{text}</pre>'

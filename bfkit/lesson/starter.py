@@ -1,0 +1,28 @@
+"""`bfkit init`: a copy of the course to work in."""
+
+from pathlib import Path
+
+import nbformat
+
+from bfkit import files
+from bfkit.lesson import course
+from bfkit.lesson.student import student_version
+
+
+def copy_course(target: Path, *, student: bool = False) -> list[Path]:
+    """Copy the lessons and data. Return the files that were already there and differ: they stay."""
+    if target.exists() and not target.is_dir():
+        raise ValueError(f"{target} is a file; name a folder")
+    data = sorted(path for path in (course.SHIPPED / "data").rglob("*") if path.is_file())
+    kept = []
+    for source in course.lessons_in(course.SHIPPED / "notebooks") + data:
+        content = source.read_bytes()
+        if student and source.suffix == ".ipynb":
+            notebook = student_version(course.read_notebook(source), source.name)
+            content = (nbformat.writes(notebook) + "\n").encode()
+        copy = target / source.relative_to(course.SHIPPED)
+        if not copy.exists():
+            files.write_bytes(copy, content)
+        elif copy.read_bytes() != content:
+            kept.append(copy)
+    return kept

@@ -1,0 +1,96 @@
+"""Every lesson: its form, its committed outputs, a run with changed parameters, its exercises."""
+
+import ast
+import importlib
+import json
+
+import pytest
+
+from bfkit.lesson import course, exercises, parameters
+from bfkit.lesson.running import run_lesson
+from bfkit.lesson.student import student_version
+from tests.notebooks.tools import LESSONS, ROOT, nbval
+
+pytestmark = pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
+
+
+def cases(path):
+    return importlib.import_module(f"tests.notebooks.cases.l{path.stem[:2]}")
+
+
+def code_cells(path):
+    return [cell for cell in course.read_notebook(path).cells if cell.cell_type == "code"]
+
+
+def test_form(path):
+    notebook = course.read_notebook(path)
+    first, second, *_ = code = code_cells(path)
+    assert [cell for cell in code if "parameters" in course.tags(cell)] == [first]
+    assert len(parameters.defaults_of(notebook)) == len(ast.parse(first.source).body)
+    assert "lesson.begin(" in second.source
+    assert course.lesson_name(notebook) == path.stem
+    opening = notebook.cells[0].source
+    assert opening.startswith(f"# {path.stem[:2]} · ")
+    assert "**Before this:**" in opening and "**Time:**" in opening
+    prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+    for heading in ("## Exercises", "## Limits", "## Sources"):
+        assert heading in prose
+    assert any("lesson.explore(" in cell.source for cell in code)
+
+
+def test_outputs_and_figures_are_committed(path):
+    """nbval passes a notebook whose outputs were stripped, and never looks at images."""
+    code = code_cells(path)
+    assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
+    for cell in code:
+        if any(
+            line.startswith(("print(", "page.figure(", "page.check(", "lesson.explore("))
+            for line in cell.source.splitlines()
+        ):
+            assert cell.outputs, cell.source
+    outputs = [output for cell in code for output in cell.outputs]
+    assert not [output for output in outputs if output.get("name") == "stderr"]
+    for output in outputs:
+        if "image/png" in output.get("data", {}):
+            assert output.metadata["image/png"]["alt"]
+    drawn = {
+        f"{path.stem[:2]}_{output.metadata.bfkit.figure}.png"
+        for output in outputs
+        if "bfkit" in output.get("metadata", {})
+    }
+    assert drawn
+    assert drawn == {file.name for file in (ROOT / "figures").glob(f"{path.stem[:2]}_*.png")}
+
+
+def test_committed_outputs_hold_under_nbval(path, tmp_path):
+    checked = nbval(path, tmp_path)
+    assert checked.returncode == 0, checked.stdout
+    (summary,) = (json.loads(file.read_text("utf-8")) for file in tmp_path.rglob("summary.json"))
+    assert summary["claims"] and all(summary["claims"].values())
+    assert summary["exercises"] == dict.fromkeys(exercises.exercises_of(path.stem), "passed")
+    with pytest.raises(AssertionError):
+        cases(path).check_changed(summary["results"])
+
+
+def test_student_version_with_changed_parameters(path, tmp_path, monkeypatch):
+    """One papermill run shows three things: parameters act, stubs do no harm, widgets hold."""
+    monkeypatch.setenv("BFKIT_EXTREMES", "1")
+    monkeypatch.chdir(tmp_path)
+    student = tmp_path / path.name
+    course.write_notebook(student, student_version(course.read_notebook(path), path.name))
+    summary = run_lesson(student, cases(path).CHANGED, tmp_path / "out", timeout=300)
+
+    cases(path).check_changed(summary["results"])
+    assert cases(path).CHANGED.items() <= summary["parameters"].items()
+    assert summary["exercises"] == dict.fromkeys(exercises.exercises_of(path.stem), "unfinished")
+    assert list((tmp_path / "out").glob("*.png")) and list((tmp_path / "out").glob("*.csv"))
+
+
+def test_each_check_rejects_a_typical_wrong_answer(path):
+    known, wrong = exercises.exercises_of(path.stem), cases(path).WRONG
+    assert len(known) >= 3
+    assert wrong.keys() == known.keys()
+    for name, exercise in known.items():
+        verdict = exercises.check(name, exercise, wrong[name])
+        assert verdict.status == "failed", name
+        assert exercise.hint in verdict.message
