@@ -2,14 +2,22 @@
 
 from bfkit.bf.catalogue import PAPER_TASKS, WARM_UP_TASKS, as_task, get_task
 from bfkit.bf.machine import SYMBOLS, run, to_code, to_tokens
+from bfkit.bf.memory import Queue, ReplayBuffer
+from bfkit.bf.optimizer import Optimizer
+from bfkit.bf.policy import Policy
 from bfkit.bf.reward import score, score_batch
 from bfkit.bf.task import Task
 from bfkit.bf.task_files import read_task
+from bfkit.bf.training import train
 
 __all__ = [
     "PAPER_TASKS",
     "SYMBOLS",
     "WARM_UP_TASKS",
+    "Optimizer",
+    "Policy",
+    "Queue",
+    "ReplayBuffer",
     "Task",
     "as_task",
     "get_task",
@@ -19,4 +27,5 @@ __all__ = [
     "score_batch",
     "to_code",
     "to_tokens",
+    "train",
 ]

@@ -1,0 +1,66 @@
+"""Gradient clipping and the three update rules."""
+
+import math
+from collections.abc import Iterable, Mapping, MutableMapping
+
+import numpy as np
+
+from bfkit import validate
+
+OPTIMIZERS = ("sgd", "rmsprop", "adam")
+
+
+def global_norm(arrays: Iterable[np.ndarray]) -> float:
+    """The length of all the arrays laid end to end."""
+    flat = np.concatenate([array.ravel() for array in arrays], dtype=np.float64)
+    return math.sqrt(np.einsum("i,i", flat, flat))  # BLAS would start threads for this
+
+
+class Optimizer:
+    """SGD, RMSProp or Adam, on a gradient that is first scaled down to at most `clip_norm`."""
+
+    def __init__(
+        self, name: str = "rmsprop", learning_rate: float = 1e-4, clip_norm: float | None = 50.0
+    ) -> None:
+        self.name = validate.choice("optimizer", name, OPTIMIZERS)
+        self.learning_rate = validate.number("learning_rate", learning_rate, 0)
+        self.clip_norm = None if clip_norm is None else validate.number("clip_norm", clip_norm, 0)
+        self.steps = 0
+        self.moments = np.zeros((2, 0))  # running means of the gradient and of its square
+
+    def step(
+        self, weights: MutableMapping[str, np.ndarray], gradients: Mapping[str, np.ndarray]
+    ) -> float:
+        """Move `weights` downhill, in place. Returns the gradient's norm before clipping."""
+        for name, weight in weights.items():
+            if name not in gradients or gradients[name].shape != weight.shape:
+                raise ValueError(f"gradients must hold {name!r} with shape {weight.shape}")
+        gradient = np.concatenate([gradients[name].ravel() for name in weights])
+        norm = global_norm([gradient])
+        if not math.isfinite(norm):
+            raise ValueError(f"the gradient's norm is {norm}: check the rewards and learning_rate")
+        if self.clip_norm is not None and norm > self.clip_norm:
+            gradient *= self.clip_norm / norm
+        change, start = self._change(gradient), 0
+        for weight in weights.values():
+            weight -= change[start : start + weight.size].reshape(weight.shape)
+            start += weight.size
+        return norm
+
+    def _change(self, gradient: np.ndarray) -> np.ndarray:
+        if not self.steps:
+            self.moments = np.zeros((2, len(gradient)), gradient.dtype)
+            self.moments[1] = self.name == "rmsprop"  # from 1, so that its first steps are small
+        elif self.moments.shape[1] != len(gradient):
+            raise ValueError("this optimizer belongs to other weights: make a new one")
+        self.steps += 1
+        mean, square = self.moments
+        if self.name == "sgd":
+            return self.learning_rate * gradient
+        if self.name == "rmsprop":
+            square += 0.01 * (gradient * gradient - square)
+            return self.learning_rate * gradient / np.sqrt(square + 1e-10)
+        mean += 0.1 * (gradient - mean)
+        square += 0.001 * (gradient * gradient - square)
+        rate = self.learning_rate * math.sqrt(1 - 0.999**self.steps) / (1 - 0.9**self.steps)
+        return rate * mean / (np.sqrt(square) + 1e-8)

@@ -1,0 +1,142 @@
+"""Figures of training runs and of what a policy has learned."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from bfkit.bf.machine import SYMBOLS
+
+if TYPE_CHECKING:
+    from bfkit.bf.training import Training
+
+_STYLES = ["-", "--", ":", "-."]
+_MOST_POINTS = 300
+_PANELS = {
+    "reward": ["best_reward", "reward_max", "reward_mean", "reward_median", "reward_min"],
+    "share of programs": ["solved_share", "step_limit_share"],
+    "entropy per token (nats)": ["entropy"],
+    "loss": ["total_loss", "policy_loss"],
+    "entropy term": ["entropy_loss"],
+    "other loss terms": ["queue_loss", "value_loss", "l2_loss"],
+    "gradient norm": ["gradient_norm", "clipped_gradient_norm"],
+    "weight norm": ["weight_norm"],
+    "mean length (tokens)": ["length_mean"],
+    "importance weight": ["importance_max", "importance_min", "importance_std"],
+    "effective sample size": ["effective_sample_size"],
+    "programs in the buffer": ["replay_size"],
+    "restarts": ["restarts"],
+}
+_HIDDEN_IF_CONSTANT = {"queue_loss", "value_loss", "l2_loss", "restarts", "length_mean"}
+
+
+def _plain(text: str) -> str:
+    return text.replace("$", r"\$")
+
+
+def _smoothed(history: pd.DataFrame) -> pd.DataFrame:
+    return history.groupby(np.arange(len(history)) // (len(history) // _MOST_POINTS + 1)).mean()
+
+
+def _programs_axis(axes: Axes) -> None:
+    axes.set_xlabel("programs run")
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.xaxis.set_major_locator(MaxNLocator(5))
+
+
+def training(result: "Training") -> Figure:
+    """One panel for each kind of figure in the history. Long runs are averaged to 300 points."""
+    if result.history.empty:
+        raise ValueError("this run made no update, so its history is empty")
+    history = _smoothed(result.history)
+    shown = [n for n in history if n not in _HIDDEN_IF_CONSTANT or history[n].nunique() > 1]
+    panels = {label: [n for n in names if n in shown] for label, names in _PANELS.items()}
+    for kind in ("weight", "gradient"):
+        panels[f"{kind} norm by array"] = [n for n in shown if n.startswith(f"{kind}_norm/")]
+    panels = {label: names for label, names in panels.items() if names}
+
+    columns = min(3, len(panels))
+    rows = -(-len(panels) // columns)
+    figure = Figure(figsize=(9, 0.6 + 2.3 * rows), layout="constrained")
+    for number, (label, names) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(rows, columns, number)
+        for index, name in enumerate(names):
+            style = _STYLES[index % 4] if len(history) > 1 else "o"
+            legend = name.split("/")[-1].replace("_", " ")
+            axes.plot(history["programs_run"], history[name], style, lw=1.2, label=legend)
+        if result.programs_to_solve is not None:
+            axes.axvline(result.programs_to_solve, color="0.6", lw=0.8, zorder=0)
+        if len(_PANELS.get(label, names)) > 1:
+            axes.legend(
+                fontsize=7, labelspacing=0.2, frameon=True, framealpha=0.8, edgecolor="none"
+            )
+        axes.set_ylabel(label)
+        _programs_axis(axes)
+    outcome = f"unsolved after {result.programs_run:,} programs"
+    if result.solved:
+        outcome = f"solved at program {result.programs_to_solve:,} (grey line)"
+    figure.suptitle(_plain(f"{result.method} on {result.task.name}: {outcome}"))
+    return figure
+
+
+def learning_curves(runs: Mapping[str, Sequence["Training"]], title: str) -> Figure:
+    """Mean and best reward of each run, one colour to a label. A dot marks a first solution."""
+    figure = Figure(figsize=(9, 3.4), layout="constrained")
+    mean, best = figure.subplots(1, 2, sharey=True)
+    for index, (label, results) in enumerate(runs.items()):
+        colour, style = f"C{index}", _STYLES[index % 4]
+        for number, result in enumerate(results):
+            history, name = _smoothed(result.history), None if number else _plain(label)
+            mean.plot(
+                "programs_run", "reward_mean", style, data=history, c=colour, lw=1, label=name
+            )
+            best.plot("programs_run", "best_reward", style, data=result.history, c=colour, lw=1)
+            if result.solved:
+                best.plot(result.programs_to_solve, result.reward, "o", c=colour, ms=5)
+    mean.set_ylabel("mean reward of a batch")
+    best.set_ylabel("best reward so far")
+    mean.legend()
+    for axes in (mean, best):
+        _programs_axis(axes)
+    figure.suptitle(_plain(title))
+    return figure
+
+
+def token_probabilities(tables: Mapping[str, np.ndarray], title: str) -> Figure:
+    """A picture of each (position, token) table of probabilities, side by side."""
+    figure = Figure(figsize=(9, 2.9), layout="constrained")
+    row = figure.subplots(1, len(tables), squeeze=False)[0]
+    for axes, (label, table) in zip(row, tables.items()):
+        symbols = SYMBOLS[-table.shape[1] :]
+        extent = (0.5, len(table) + 0.5, len(symbols) - 0.5, -0.5)
+        image = axes.imshow(table.T, cmap="Blues", vmin=0, vmax=1, aspect="auto", extent=extent)
+        axes.set_yticks(range(len(symbols)), list(symbols), family="monospace", size=12)
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        axes.set_xlabel("position")
+        axes.set_title(_plain(label), size="medium", weight="normal")
+        axes.grid(False)
+    row[0].set_ylabel("token")
+    figure.colorbar(image, ax=row, label="probability")
+    figure.suptitle(_plain(title))
+    return figure
+
+
+def gradient_estimates(
+    exact: np.ndarray, estimates: Mapping[str, np.ndarray], title: str
+) -> Figure:
+    """Each estimate's entries against the exact gradient's."""
+    figure = Figure(figsize=(9, 3.2), layout="constrained")
+    row = figure.subplots(1, len(estimates), sharex=True, sharey=True, squeeze=False)[0]
+    for axes, (label, estimate) in zip(row, estimates.items()):
+        axes.axline((0, 0), slope=1, color="0.6", lw=1)
+        axes.plot(exact.ravel(), estimate.ravel(), "o", ms=4)
+        axes.set_xlabel("exact gradient")
+        axes.set_title(_plain(label), size="medium", weight="normal")
+        axes.xaxis.set_major_locator(MaxNLocator(4))
+    row[0].set_ylabel("estimate")
+    figure.suptitle(_plain(title))
+    return figure

@@ -1,0 +1,251 @@
+"""The LSTM that writes programs, with an optional critic."""
+
+import weakref
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from bfkit import validate
+from bfkit.bf import lstm
+from bfkit.bf.network import Network
+from bfkit.bf.vectors import ROWS, padded
+
+_SPARE_NETWORKS = 4
+_LARGEST_BATCH_BYTES = 8e9
+
+
+def layer_sizes(name: str, sizes: Any) -> tuple[int, ...]:
+    if isinstance(sizes, str) or not isinstance(sizes, Sequence | np.ndarray) or not len(sizes):
+        raise ValueError(f"{name} must list each layer's size, such as (35, 35), not {sizes!r}")
+    return tuple(validate.whole(f"each of {name}", size, 1, 4096) for size in sizes)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Batch:
+    """Programs, and what the policy made of each of their tokens.
+
+    Past a program's end the token is 0 with probability 1, so sums over positions need no mask.
+    A token that may not come next has probability 0 and a hugely negative, finite logarithm.
+    """
+
+    tokens: np.ndarray  # (program, position)
+    lengths: np.ndarray  # (program,), the end token included
+    probs: np.ndarray  # (program, position, token)
+    log_probs: np.ndarray  # (program, position, token)
+    taken: np.ndarray  # (program, position, token): 1 for the token that was written, else 0
+    entropy: np.ndarray  # (program, position)
+    log_prob: np.ndarray  # (program,): of the whole program
+    values: np.ndarray | None  # (program, position): the critic's, if there is one
+    _inputs: np.ndarray = field(kw_only=True)
+    _networks: tuple[Network, ...] = field(kw_only=True)
+    _policy: "Policy" = field(kw_only=True)
+
+    @property
+    def mask(self) -> np.ndarray:
+        """(program, position): True up to and including each program's last token."""
+        return (np.arange(self.tokens.shape[1])[:, None] < self.lengths).T
+
+    def __repr__(self) -> str:
+        return "Batch({} programs of up to {} tokens)".format(*self.tokens.shape)
+
+
+class Policy:
+    """An embedding, stacked LSTM layers of `sizes` and a linear head over the nine tokens.
+
+    With `eos` a program may end early, at token 0. Logits are divided by `temperature`. With `tidy`
+    it writes only balanced brackets and none of `+- -+ <> >< [] ][`. `critic_sizes` adds a second
+    stack, on the same embedding, that predicts the reward. `weights` may be changed freely.
+    """
+
+    def __init__(
+        self,
+        sizes: Sequence[int] = (35, 35),
+        seed: int | np.random.Generator = 0,
+        *,
+        embedding_size: int = 10,
+        critic_sizes: Sequence[int] | None = None,
+        eos: bool = False,
+        tidy: bool = False,
+        temperature: float = 1.0,
+        init_scale: float = 0.5,
+        dtype: Any = "float32",
+    ) -> None:
+        self.sizes = layer_sizes("sizes", sizes)
+        self.critic_sizes = None
+        if critic_sizes is not None:
+            self.critic_sizes = layer_sizes("critic_sizes", critic_sizes)
+        self.eos, self.tidy = validate.flag("eos", eos), validate.flag("tidy", tidy)
+        self.temperature = validate.number("temperature", temperature, 1e-3, 1e6)
+        self.dtype = np.dtype(float_name("dtype", dtype))
+        embedding_size = validate.whole("embedding_size", embedding_size, 1, 4096)
+        init_scale = validate.number("init_scale", init_scale, 0, 1e3)
+        if not isinstance(seed, np.random.Generator):
+            seed = np.random.default_rng(validate.whole("seed", seed, 0))
+        self.weights: dict[str, np.ndarray] = {}
+        for name, shape in self._shapes(embedding_size).items():
+            if name.endswith("bias"):
+                self.weights[name] = np.zeros(shape, self.dtype)
+            else:
+                limit = 1.0 if name == "embedding" else np.sqrt(3 * init_scale / np.mean(shape))
+                self.weights[name] = seed.uniform(-limit, limit, shape).astype(self.dtype)
+        self._spare: list[tuple[tuple, tuple[Network, ...]]] = []
+
+    def __repr__(self) -> str:
+        count = sum(np.size(array) for array in self.weights.values())
+        return f"Policy(sizes={self.sizes}, {count:,} weights)"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_spare": []}
+
+    def sample(
+        self, count: int, length: int, rng: np.random.Generator, *, given: Any = None
+    ) -> Batch:
+        """Write `count` programs of up to `length` tokens, after reading the `given` ones, if any."""
+        count = validate.whole("count", count, 1 if given is None else 0)
+        length = validate.whole("length", length, 1)
+        if not isinstance(rng, np.random.Generator):
+            raise ValueError(f"rng must be like np.random.default_rng(0), not {rng!r}")
+        given = np.zeros((0, length), int) if given is None else self._checked(given)
+        if given.shape[1] != length or not count + len(given):
+            raise ValueError(f"given must hold programs of {length} tokens, not {given.shape}")
+        return self._run(given, count, rng)
+
+    def read(self, tokens: Any) -> Batch:
+        """The batch that `sample` would return had it written `tokens` (program, position)."""
+        tokens = self._checked(tokens)
+        if not tokens.size:
+            raise ValueError(f"tokens must hold at least one token, not shape {tokens.shape}")
+        return self._run(tokens, 0, None)
+
+    def backpropagate(
+        self, batch: Batch, logit_gradient: Any, value_gradient: Any = None
+    ) -> dict[str, np.ndarray]:
+        """A loss's gradient for each weight, from its gradient for the softmax's inputs.
+
+        `logit_gradient` is shaped like `batch.probs` and `value_gradient` like `batch.values`;
+        entries past a program's end are ignored. The gradient is taken at the weights that made the
+        batch, whatever has been sampled or updated since.
+        """
+        if not isinstance(batch, Batch) or batch._policy is not self:
+            raise ValueError(f"batch must come from this policy's sample or read, not {batch!r}")
+        if value_gradient is not None and batch.values is None:
+            raise ValueError("value_gradient needs a critic: make the policy with critic_sizes")
+        outputs = [_shaped("logit_gradient", logit_gradient, batch.probs.shape).T]
+        if batch.values is not None:
+            given = np.zeros_like(batch.values) if value_gradient is None else value_gradient
+            outputs.append(_shaped("value_gradient", given, batch.tokens.shape).T[None])
+        gradients: dict[str, np.ndarray] = {}
+        for network, output in zip(batch._networks, outputs):
+            for name, part in network.backward(batch._inputs, batch.lengths, output).items():
+                gradients[name] = gradients[name] + part if name in gradients else part
+        return gradients
+
+    def _stacks(self) -> list[tuple[str, tuple[int, ...], int]]:
+        critic = [("value", self.critic_sizes, 1)] if self.critic_sizes else []
+        return [("policy", self.sizes, lstm.TOKENS), *critic]
+
+    def _shapes(self, embedding_size: int) -> dict[str, tuple[int, ...]]:
+        shapes: dict[str, tuple[int, ...]] = {"embedding": (lstm.TOKENS, embedding_size)}
+        for name, sizes, outputs in self._stacks():
+            for n, (below, size) in enumerate(zip((embedding_size, *sizes), sizes)):
+                shapes[f"{name}.lstm{n}.kernel"] = (below + size, 4 * size)
+                shapes[f"{name}.lstm{n}.bias"] = (4 * size,)
+            shapes[f"{name}.head"] = (sizes[-1], outputs)
+        return shapes
+
+    def _checked(self, tokens: Any) -> np.ndarray:
+        tokens = np.asarray(tokens)
+        if tokens.ndim != 2 or tokens.dtype.kind not in "iu":
+            found = f"{tokens.dtype} of shape {tokens.shape}"
+            raise ValueError(f"tokens must be integers of shape (programs, length), not {found}")
+        lowest = 0 if self.eos else 1
+        if tokens.size and not lowest <= tokens.min() <= tokens.max() < lstm.TOKENS:
+            wrong = tokens[(tokens < lowest) | (tokens >= lstm.TOKENS)][0]
+            why = " (0 ends a program, and needs a policy with eos=True)" if wrong == 0 else ""
+            raise ValueError(f"tokens must be from {lowest} to 8, not {wrong}{why}")
+        return tokens
+
+    def _networks(self, key: tuple) -> tuple[Network, ...]:
+        """Room for a batch, with today's weights in it. Fresh memory is slow, so it is reused."""
+        for name, shape in self._shapes(np.shape(self.weights["embedding"])[-1]).items():
+            if np.shape(self.weights.get(name, ())) != shape:
+                found = np.shape(self.weights[name]) if name in self.weights else "missing"
+                raise ValueError(f"weights[{name!r}] must have shape {shape}, not {found}")
+        spare = next((entry for entry in reversed(self._spare) if entry[0] == key), None)
+        if spare:
+            self._spare.remove(spare)
+            networks = spare[1]
+        else:
+            del self._spare[: 1 - _SPARE_NETWORKS]
+            rows, length = key[:2]
+            units = sum(len(sizes) * padded(max(sizes)) for _, sizes, _ in self._stacks())
+            needed = 6 * units * rows * length * self.dtype.itemsize
+            if needed > _LARGEST_BATCH_BYTES:
+                raise ValueError(
+                    f"{rows:,} programs of {length:,} tokens would take {needed / 1e9:,.0f} GB: "
+                    "use smaller batches"
+                )
+            networks = tuple(
+                Network(name, sizes, rows, length, self.dtype) for name, sizes, _ in self._stacks()
+            )
+        for network, scale in zip(networks, (1 / self.temperature, 1.0)):
+            network.load(self.weights, scale)
+        return networks
+
+    def _run(self, given: np.ndarray, drawn: int, rng: np.random.Generator | None) -> Batch:
+        first, length = given.shape
+        count = first + drawn
+        key = (padded(count, ROWS), length, self.sizes, self.critic_sizes, self.dtype)
+        networks = self._networks(key)
+        uniforms = np.zeros((length, count))
+        if rng is not None:
+            uniforms[:, first:] = rng.random((length, drawn))
+        # Programs run along the last axis in memory, which keeps NumPy's inner loops long.
+        inputs = np.zeros((length + 1, key[0]), np.int64)
+        inputs[1:, :first], inputs[1:, first:count] = given.T, lstm.DRAW
+        lengths, log_prob = np.full(count, length, np.int64), np.zeros(count)
+        out = np.zeros((3, lstm.TOKENS, length, padded(count)), self.dtype)
+        entropy = np.zeros(out.shape[2:], self.dtype)
+        actor, *critics = networks
+        lstm.write(
+            actor.sizes, actor.weights, actor.trace, self.eos, self.tidy, uniforms,
+            inputs, lengths, np.zeros(count, np.int64), out, entropy, log_prob,
+        )  # fmt: skip
+        if not np.isfinite(log_prob).all():
+            self._spare.clear()
+            raise ValueError("the policy's weights have overflowed: use a lower learning_rate")
+        values = None
+        for critic in critics:
+            by_time = np.zeros((length, count), self.dtype)
+            lstm.evaluate(
+                critic.sizes, critic.weights, critic.trace, inputs, by_time[: lengths.max()]
+            )
+            values = (by_time * (np.arange(length)[:, None] < lengths)).T
+        log_probs, probs, taken = (part.T for part in np.ascontiguousarray(out[..., :count]))
+        lengths.flags.writeable = False  # the backward pass trusts it
+        batch = Batch(
+            inputs[1:, :count].T.copy(), lengths, probs, log_probs, taken, entropy[:, :count].T,
+            log_prob, values, _inputs=inputs, _networks=networks, _policy=self,
+        )  # fmt: skip
+        weakref.finalize(batch, _keep, self._spare, (key, networks))
+        return batch
+
+
+def _keep(spare: list, entry: tuple) -> None:
+    if len(spare) < _SPARE_NETWORKS:
+        spare.append(entry)
+
+
+def float_name(name: str, dtype: Any) -> str:
+    is_type = isinstance(dtype, type | np.dtype)
+    return validate.choice(name, np.dtype(dtype).name if is_type else dtype, ("float32", "float64"))
+
+
+def _shaped(name: str, array: Any, shape: tuple[int, ...]) -> np.ndarray:
+    array = np.asarray(array)
+    if array.shape != shape or array.dtype.kind not in "fiub":
+        found = f"{array.dtype} of shape {array.shape}"
+        raise ValueError(f"{name} must be numbers of shape {shape}, not {found}")
+    return array

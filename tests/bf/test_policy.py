@@ -1,0 +1,185 @@
+import copy
+import itertools
+import os
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from bfkit import bf
+from bfkit.bf import losses
+from bfkit.bf.settings import resolve
+from tests.bf import plain_policy
+
+SHAPES = [(1,), (3, 2), (16,), (17, 5, 33), (35, 35)]
+
+
+def shaken(sizes, **options):
+    """A policy whose biases are not zero either."""
+    policy, rng = bf.Policy(sizes, 1, embedding_size=3, **options), np.random.default_rng(2)
+    for array in policy.weights.values():
+        array += rng.normal(0, 0.3, array.shape)
+    return policy
+
+
+def cut(batch):
+    return [row[:length] for row, length in zip(batch.tokens, batch.lengths)]
+
+
+@pytest.mark.parametrize("sizes", SHAPES)
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-12), ("float32", 2e-5)])
+@pytest.mark.parametrize("eos", [False, True])
+def test_sampling_agrees_with_plain_numpy(sizes, dtype, tolerance, eos):
+    policy = shaken(sizes, critic_sizes=sizes[::-1], eos=eos, temperature=0.7, dtype=dtype)
+    batch = policy.sample(19, 9, np.random.default_rng(0))
+    for n, tokens in enumerate(cut(batch)):
+        probs, end = plain_policy.probabilities(policy.weights, tokens, eos, 0.7), len(tokens)
+        values = plain_policy.outputs(policy.weights, "value", tokens)[:, 0]
+        assert np.abs(batch.probs[n, :end] - probs).max() < tolerance
+        assert np.abs(batch.values[n, :end] - values).max() < tolerance
+        expected = np.log(probs[np.arange(end), tokens]).sum()
+        assert batch.log_prob[n] == pytest.approx(expected, abs=10 * tolerance)
+        assert (tokens[:-1] != 0).all() and (end == 9 or tokens[-1] == 0)
+    assert eos or not batch.probs[..., 0].any()
+    assert np.array_equal(batch.taken, np.eye(9)[batch.tokens])
+    for after_the_end in (batch.tokens, batch.entropy, batch.values, batch.probs - batch.taken):
+        assert not after_the_end[~batch.mask].any()
+
+
+@pytest.mark.parametrize("sizes", SHAPES)
+@pytest.mark.parametrize("eos", [False, True])
+def test_every_gradient_agrees_with_finite_differences(sizes, eos):
+    settings = resolve("reinforce+pqt", eos=eos, temperature=1.3, l2_weight=0.2, entropy_weight=0.3)
+    options = {"critic_sizes": sizes[::-1], "eos": eos, "temperature": 1.3}
+    policy, rng = shaken(sizes, dtype="float64", **options), np.random.default_rng(0)
+    batch = policy.sample(7, 6, rng)
+    rewards, advantages = rng.normal(size=5), rng.normal(size=(5, 6))
+    terms, gradients = losses.loss(policy, batch, rewards, advantages, settings)
+
+    def plain(weights):
+        programs = cut(batch)
+        return plain_policy.total_loss(
+            weights, programs[2:], rewards, advantages, programs[:2], settings
+        )
+
+    assert terms["total"] == pytest.approx(plain(policy.weights), rel=1e-10)
+    assert gradients.keys() == policy.weights.keys()
+    for name, array in policy.weights.items():
+        nudge = 1e-6 * rng.normal(size=array.shape)
+        up, down = (plain(policy.weights | {name: array + sign * nudge}) for sign in (1, -1))
+        assert np.sum(gradients[name] * nudge) == pytest.approx(
+            (up - down) / 2, rel=1e-5, abs=1e-11
+        )
+
+    single = shaken(sizes, **options)
+    rough = losses.loss(single, single.read(batch.tokens), rewards, advantages, settings).gradients
+    for name, exact in gradients.items():
+        assert np.abs(rough[name] - exact).max() < 1e-4 * np.abs(exact).max()
+
+
+@pytest.mark.parametrize("options", [{}, {"eos": True}, {"eos": True, "tidy": True}])
+def test_programs_come_as_often_as_their_probability_says(options):
+    batch = shaken((4,), **options).sample(40_000, 3, np.random.default_rng(0))
+    _, first, counts = np.unique(batch.tokens, axis=0, return_index=True, return_counts=True)
+    expected = 40_000 * np.exp(batch.log_prob[first])
+    assert expected.sum() == pytest.approx(40_000, rel=0.01)
+    assert (np.abs(counts - expected) < 5 * np.sqrt(expected) + 3).all()
+
+
+@pytest.mark.parametrize(("eos", "length"), list(itertools.product([False, True], [1, 2, 3, 20])))
+def test_a_tidy_policy_balances_brackets_and_undoes_nothing(eos, length):
+    policy = shaken((4,), tidy=True, eos=eos)
+    for code in map(bf.to_code, policy.sample(500, length, np.random.default_rng(0)).tokens):
+        assert bf.run(code, strict_brackets=True, max_steps=1).status != "syntax-error"
+        assert not re.search(r"\+-|-\+|<>|><|\[]|]\[", code)
+
+
+def test_a_tidy_policy_can_still_read_an_untidy_program():
+    batch = shaken((4,), tidy=True).read([bf.to_tokens("]+-[[")])
+    assert -30 < batch.log_prob[0] < 0
+
+
+def test_read_and_given_repeat_what_sample_saw():
+    policy, rng = shaken((5, 4), eos=True), np.random.default_rng(0)
+    batch = policy.sample(9, 12, rng)
+    junk_after_the_end = np.where(batch.mask, batch.tokens, 3)
+    assert np.array_equal(policy.read(junk_after_the_end).probs, batch.probs)
+    mixed = policy.sample(4, 12, rng, given=batch.tokens[:3])
+    assert len(mixed.tokens) == 7 and np.array_equal(mixed.probs[:3], batch.probs[:3])
+
+
+def test_a_batch_outlives_later_batches_and_updates():
+    policy, rng = shaken((5, 4), critic_sizes=(3,), eos=True), np.random.default_rng(0)
+    batch = policy.sample(8, 10, rng)
+    outputs = rng.normal(size=(8, 10, 9)), rng.normal(size=(8, 10))
+    probs, before = batch.probs.copy(), policy.backpropagate(batch, *outputs)
+    kept = copy.deepcopy(before)
+    for _ in range(8):
+        later = policy.sample(8, 10, rng)
+        bf.Optimizer("sgd", 0.1).step(policy.weights, policy.backpropagate(later, *outputs))
+    after = policy.backpropagate(batch, *outputs)
+    assert np.array_equal(batch.probs, probs)
+    assert all(
+        np.array_equal(kept[n], after[n]) and np.array_equal(kept[n], before[n]) for n in kept
+    )
+
+
+def test_initial_weights_have_the_papers_shapes_and_ranges():
+    weights = bf.Policy().weights
+    assert weights["embedding"].shape == (9, 10) and 0.9 < weights["embedding"].max() <= 1
+    for name, shape in [
+        ("lstm0.kernel", (45, 140)),
+        ("lstm1.kernel", (70, 140)),
+        ("head", (35, 9)),
+    ]:
+        array = weights[f"policy.{name}"]
+        assert array.shape == shape and array.dtype == np.float32
+        assert np.abs(array).max() == pytest.approx(np.sqrt(1.5 / np.mean(shape)), rel=0.02)
+    assert not weights["policy.lstm1.bias"].any()
+
+
+def test_saturated_gates_stay_finite():
+    policy = shaken((5, 4))
+    for array in policy.weights.values():
+        array *= 1000
+    batch = policy.sample(8, 30, np.random.default_rng(0))
+    assert np.allclose(batch.probs.sum(axis=2), 1) and batch.tokens.min() > 0
+    assert all(np.isfinite(g).all() for g in policy.backpropagate(batch, batch.probs).values())
+
+
+def test_misuse_is_named():
+    policy, rng = bf.Policy((4,)), np.random.default_rng(0)
+    batch = policy.sample(2, 3, rng)
+    for call, message in [
+        (lambda: bf.Policy(35), "sizes must list"),
+        (lambda: bf.Policy((4, 0)), "each of sizes"),
+        (lambda: bf.Policy(dtype="float16"), "unknown dtype"),
+        (lambda: policy.sample(0, 3, rng), "count"),
+        (lambda: policy.sample(2, 3, 0), "rng"),
+        (lambda: policy.sample(10**7, 10**4, rng), "GB"),
+        (lambda: policy.sample(2, 3, rng, given=[[1, 2]]), "3 tokens"),
+        (lambda: policy.read([[1, 9]]), "not 9"),
+        (lambda: policy.read([[1, 0]]), "eos=True"),
+        (lambda: policy.read([1, 2]), r"shape \(2,\)"),
+        (lambda: policy.backpropagate(batch, np.zeros((2, 3, 8))), r"\(2, 3, 9\)"),
+        (lambda: policy.backpropagate(batch, batch.probs, batch.entropy), "critic"),
+        (lambda: bf.Policy((4,)).backpropagate(batch, batch.probs), "this policy"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()
+    policy.weights["policy.head"][:] = np.nan
+    with pytest.raises(ValueError, match="overflowed"):
+        policy.sample(2, 3, rng)
+    policy.weights["policy.head"] = np.zeros((5, 9))
+    with pytest.raises(ValueError, match=r"policy.head.*\(4, 9\)"):
+        policy.sample(2, 3, rng)
+
+
+def test_the_narrowest_vectors_give_the_same_gradients():
+    test = f"{__file__}::test_every_gradient_agrees_with_finite_differences"
+    environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", test]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
