@@ -57,7 +57,7 @@ def same(got: Any, expected: Any) -> bool:
         )
     if isinstance(got, numbers.Real) and isinstance(expected, numbers.Real):
         if isinstance(expected, numbers.Integral):
-            return bool(abs(got - expected) < 1e-6)
+            return abs(float(got) - float(expected)) < 1e-6
         return bool(np.isclose(float(got), float(expected), 1e-5, 1e-8, equal_nan=True))
     return (got == expected) is True
 

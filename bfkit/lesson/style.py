@@ -1,7 +1,7 @@
 """One look for every figure."""
 
 import matplotlib
-from matplotlib import cycler
+from matplotlib.rcsetup import cycler
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#444444"]

@@ -1,0 +1,138 @@
+"""Each lesson in a real JupyterLab: run it, operate every widget, and look for errors."""
+
+import json
+import os
+import secrets
+import subprocess
+import sys
+import time
+
+import pytest
+
+from bfkit.lesson import course
+from bfkit.lesson.starter import copy_course
+from tests.notebooks.tools import LESSONS, write_lesson
+
+pytestmark = pytest.mark.browser
+
+ERRORS = ".bfkit-error, [data-mime-type='application/vnd.jupyter.stderr']"
+PATIENCE_MS = 300_000
+
+
+@pytest.fixture(scope="module")
+def lab(browser, tmp_path_factory):
+    """A JupyterLab on loopback with its own settings: (its folder, its address, its token)."""
+    home = tmp_path_factory.mktemp("lab")
+    copy_course(home / "course")
+    # Lab otherwise leaves the cells that are off screen out of the page.
+    tracker = home / "settings/@jupyterlab/notebook-extension/tracker.jupyterlab-settings"
+    tracker.parent.mkdir(parents=True)
+    tracker.write_text('{"windowingMode": "none"}')
+    token = secrets.token_hex(16)
+    folders = {"RUNTIME": "runtime", "CONFIG": "config", "DATA": "data"}
+    environment = {f"JUPYTER_{name}_DIR": str(home / part) for name, part in folders.items()}
+    environment |= {"JUPYTERLAB_SETTINGS_DIR": str(home / "settings"), "JUPYTER_TOKEN": token}
+    environment |= {"JUPYTERLAB_WORKSPACES_DIR": str(home / "workspaces")}
+    options = ["--ip=127.0.0.1", "--no-browser", "--allow-root", "--expose-app-in-browser"]
+    options += ["--LabApp.news_url=None", "--LabApp.extension_manager=readonly"]
+    options += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
+    with (home / "log").open("w") as log:
+        server = subprocess.Popen(
+            [sys.executable, "-m", "jupyterlab", *options],
+            cwd=home / "course",
+            env={**os.environ, **environment},
+            stdout=log,
+            stderr=log,
+        )
+    try:
+        deadline = time.monotonic() + 120
+        while "is running at" not in (home / "log").read_text():
+            assert server.poll() is None and time.monotonic() < deadline, (home / "log").read_text()
+            time.sleep(0.2)
+        address = json.loads(next(home.glob("runtime/jpserver-*.json")).read_text())["url"]
+        yield home / "course", address, token
+    finally:
+        server.terminate()
+        server.wait(60)
+
+
+@pytest.fixture
+def open_notebook(lab, tab):
+    _, address, token = lab
+    session = "window.jupyterapp?.shell.currentWidget?.sessionContext"
+
+    def opener(name):
+        tab.set_default_timeout(PATIENCE_MS)
+        tab.goto(f"{address}lab/tree/notebooks/{name}?reset&token={token}")
+        tab.wait_for_function(f"{session}?.session?.kernel?.status === 'idle'")
+
+    yield opener
+    tab.evaluate(f"{session}?.shutdown()")
+
+
+def run_all(tab):
+    tab.evaluate("jupyterapp.commands.execute('notebook:run-all-cells').then(() => null)")
+
+
+def operate(panel):
+    """Change the first control, in the way that suits its kind."""
+    control = panel.locator(
+        ".bfkit-maze-cell, .noUi-handle, select, input[type=text], input[type=checkbox]"
+    ).first
+    kind = control.evaluate("element => element.className + element.type")
+    if "maze" in kind:
+        panel.locator(".bfkit-maze-cell").nth(1).click()
+    elif "noUi" in kind:
+        at_end = control.get_attribute("aria-valuenow") == control.get_attribute("aria-valuemax")
+        control.press("PageDown" if at_end else "PageUp")
+    elif "select" in kind:
+        other = control.evaluate("menu => (menu.selectedIndex + 1) % menu.length")
+        control.select_option(index=other)
+    elif "checkbox" in kind:
+        control.click()
+    else:
+        control.fill(control.input_value() + control.input_value()[-1:])
+        control.press("Enter")
+
+
+@pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
+def test_every_widget_answers(path, tab, open_notebook):
+    open_notebook(path.name)
+    run_all(tab)
+    assert tab.locator(ERRORS).all_inner_texts() == []
+
+    sources = [cell.source for cell in course.read_notebook(path).cells]
+    panels = tab.locator(".bfkit-explore")
+    count = sum("lesson.explore(" in source for source in sources)
+    panels.nth(count - 1).wait_for()
+    for panel in panels.all():
+        view = panel.locator(".bfkit-view")
+        before = view.inner_html()
+        assert "bfkit-refusal" not in before
+        operate(panel)
+        changed = "([view, before]) => view.innerHTML !== before"
+        tab.wait_for_function(changed, arg=[view.element_handle(), before], timeout=60_000)
+    assert tab.locator(ERRORS).all_inner_texts() == []
+
+    last = max(number for number, source in enumerate(sources) if "lesson.explore(" in source)
+    tab.evaluate(f"jupyterapp.shell.currentWidget.content.activeCellIndex = {last}")
+    tab.evaluate("jupyterapp.commands.execute('notebook:run-cell').then(() => null)")
+    panels.nth(count - 1).wait_for()
+    assert panels.count() == count
+
+
+def test_stop_ends_training_and_the_notebook_goes_on(lab, tab, open_notebook):
+    loop = (
+        "import time\n"
+        "with lesson.monitor(10**9) as monitor:\n"
+        "    while not monitor.stopped:\n"
+        "        monitor.update(5, reward=0.5)\n"
+        "        time.sleep(0.01)"
+    )
+    write_lesson(lab[0] / "notebooks" / "90_endless.ipynb", loop, "print('went', 'on')")
+    open_notebook("90_endless.ipynb")
+    tab.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
+    tab.locator(".bfkit-monitor img").wait_for(timeout=60_000)
+    tab.locator(".bfkit-monitor button").click()
+    tab.get_by_text("went on").wait_for(timeout=60_000)
+    assert tab.get_by_text("Stopped after 5 steps.").count() == 1
