@@ -1,4 +1,8 @@
-"""The compiled interpreter behind the reward. Its step counts are those of `machine.run`."""
+"""The compiled interpreter behind the reward. Its step counts are exactly those of `machine.run`.
+
+A program becomes a list of operations: move, add, then one action. An innermost loop is cut short
+when it provably never ends, or when its effect can be had by multiplication.
+"""
 
 import numpy as np
 from numba import njit
@@ -6,85 +10,229 @@ from numba import njit
 from bfkit.bf.machine import CLOSE, END, LEFT, MINUS, OPEN, PLUS, READ, RIGHT, WRITE
 
 CORRECT, WRONG, STEP_LIMIT = range(3)
-MOVE, FLOOR, ADD, ACTION, COST, JUMP = range(6)
+
+# For functions that allocate nothing: counting references to their arrays would halve the speed.
+kernel = njit(cache=True, nogil=True, _nrt=False, error_model="numpy")
+# The same for those that only compiled code calls. Without a wrapper they compile much faster.
+inner = njit(_nrt=False, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+OPERATION = np.dtype(
+    [
+        # Since `<` stops at cell 0, any string of moves takes the head to max(head + move, floor).
+        ("move", np.int32),
+        ("floor", np.int32),
+        ("add", np.int32),
+        ("action", np.int32),
+        ("steps", np.int32),
+        ("partner", np.uint32),
+        ("innermost", np.int32),
+        ("waiting", np.int32),  # working space: a stack of open brackets
+    ]
+)
+_ENDLESS = -1
 
 
-@njit(cache=True, nogil=True)
-def _translate(tokens, length, base, ops, stack, paired):  # type: ignore[no-untyped-def]
-    depth = 0
-    for i in range(length):
-        paired[i] = False
-        if tokens[i] == OPEN:
-            stack[depth] = i
-            depth += 1
-        elif tokens[i] == CLOSE and depth:
-            depth -= 1
-            paired[i] = paired[stack[depth]] = True
-    count = move = floor = add = cost = depth = 0
+@inner
+def _translate(tokens: np.ndarray, length: int, base: int, ops: np.ndarray) -> int:
+    """Fill `ops` and return their number. A bracket with no partner becomes an empty action."""
+    count = move = floor = add = steps = depth = 0
+    last_closed = -1
     for i in range(length + 1):
         token = tokens[i] if i < length else END
-        moving = token == RIGHT or token == LEFT
-        acting = token == READ or token == WRITE or (i < length and paired[i])
-        if acting or (moving and add) or i == length:
-            ops[count, MOVE], ops[count, FLOOR], ops[count, ADD] = move, floor, add % base
-            ops[count, ACTION], ops[count, COST] = token if acting else END, cost + acting
-            if acting and token == OPEN:
-                stack[depth] = count
-                depth += 1
-            elif acting and token == CLOSE:
-                depth -= 1
-                ops[count, JUMP], ops[stack[depth], JUMP] = stack[depth], count
-            count += 1
-            move = floor = add = cost = 0
-        cost += not acting
-        if moving:
-            move += 1 if token == RIGHT else -1
-            floor = floor + 1 if token == RIGHT else max(floor - 1, 0)
-        add += (token == PLUS) - (token == MINUS)
+        shift = (token == RIGHT) - (token == LEFT)
+        acting = (token >= WRITE) | (token == OPEN) | ((token == CLOSE) & (depth > 0))
+        # Symbols come in no predictable order, so write the operation always and keep it or not.
+        op = ops[np.uint64(count)]
+        op.move, op.floor, op.add = move, floor, add
+        op.action, op.steps = token * acting, steps + acting
+        if token == OPEN:
+            ops[depth].waiting = count
+            depth += 1
+        elif token == CLOSE and depth:
+            depth -= 1
+            opening = ops[depth].waiting
+            op.partner, ops[opening].partner = opening, count
+            op.innermost, last_closed = last_closed < opening, count
+        complete = acting | ((shift != 0) & (add != 0)) | (i == length)
+        count += complete
+        keep = 1 - complete
+        move, floor = move * keep + shift, max(floor * keep + shift, 0)
+        steps = steps * keep + 1 - acting
+        add = add * keep + (token == PLUS) - (token == MINUS)
+        add += base * ((add < 0) - (add >= base))
+    for level in range(depth):
+        ops[ops[level].waiting].action = END
     return count
 
 
-@njit(cache=True, nogil=True)
-def score_rows(tokens, lengths, inputs, targets, target_lengths, base, max_steps, bonuses):  # type: ignore[no-untyped-def]
-    rewards = np.empty(len(tokens))
-    statuses = np.empty(len(tokens), np.int8)
-    width = tokens.shape[1] + 1
-    ops, stack = np.zeros((width, 6), np.int32), np.zeros(width, np.int32)
-    paired = np.zeros(width, np.bool_)
-    tape = np.zeros(max_steps + width, np.int32)
+@inner
+def _turns_to_zero(cell: int, change: int, base: int, most: int) -> int:
+    if change == 1:
+        return base - cell
+    if change == base - 1:
+        return cell
+    for turns in range(1, min(base, most) + 1):
+        cell += change - base * (cell + change >= base)
+        if cell == 0:
+            return turns
+    return _ENDLESS
+
+
+@inner
+def _skip_turns(
+    ops: np.ndarray,
+    closing: int,
+    tape: np.ndarray,
+    head: int,
+    base: int,
+    steps_left: int,
+    input_left: bool,
+    output_matters: bool,
+) -> tuple[int, int]:
+    """Do all but the last turn of an innermost loop that has come back to the same cell.
+
+    Returns the steps that this took, or _ENDLESS, and the number of values written.
+    """
+    first = np.int64(ops[closing].partner) + 1
+    at, steps, change, reads, writes, overwritten = head, 0, 0, 0, 0, False
+    for i in range(first, closing + 1):
+        op = ops[i]
+        at = max(at + op.move, op.floor)
+        steps += op.steps
+        reads += op.action == READ
+        writes += op.action == WRITE
+        if at == head:
+            change += op.add - base * (change + op.add >= base)
+            if op.action == READ:
+                change, overwritten = 0, True
+    if overwritten:
+        return (_ENDLESS if change and not input_left else 0), 0
+    if change == 0:
+        return _ENDLESS, 0
+    if (reads and input_left) or (writes and output_matters):
+        return 0, 0
+    turns = _turns_to_zero(tape[head], change, base, steps_left)
+    if turns == _ENDLESS or turns * steps >= steps_left:
+        return _ENDLESS, 0
+    # A cell that the loop reads into goes wrong here, but the last turn overwrites it.
+    for i in range(first, closing + 1):
+        at = max(at + ops[i].move, ops[i].floor)
+        tape[at] = (tape[at] + (turns - 1) * ops[i].add) % base
+    return (turns - 1) * steps, (turns - 1) * writes
+
+
+@inner
+def _distance(
+    ops: np.ndarray,
+    count: int,
+    tape: np.ndarray,
+    values: np.ndarray,
+    target: np.ndarray,
+    base: int,
+    max_steps: int,
+) -> int:
+    """How far the output is from `target`, or _ENDLESS. The tape is zeros before and after."""
+    at = head = reach = read = written = steps = distance = 0
+    last_head, fresh_from = -1, -1  # of the innermost loop now running
+    while at < count:
+        op = ops[np.uint64(at)]
+        head = max(head + op.move, op.floor)
+        reach = max(reach, head)
+        cell = tape[np.uint64(head)] + op.add
+        cell -= base if cell >= base else 0
+        steps += op.steps
+        if op.action == READ:
+            cell = values[np.uint64(read)] if read < len(values) else 0
+            read += 1
+        tape[np.uint64(head)] = cell
+        if op.action == WRITE:
+            distance += abs(cell - target[np.uint64(written)]) if written < len(target) else base
+            written += 1
+        elif op.action == OPEN:
+            last_head, fresh_from = -1, -1
+            if cell == 0:
+                at = np.int64(op.partner)
+        elif op.action == CLOSE and cell:
+            if steps >= max_steps:
+                break
+            if op.innermost:
+                if head == last_head:
+                    skipped, writes = _skip_turns(
+                        ops, at, tape, head, base, max_steps - steps,
+                        read < len(values), written < len(target),
+                    )  # fmt: skip
+                    if skipped == _ENDLESS:
+                        break
+                    steps += skipped
+                    written += writes
+                    distance += writes * base
+                elif head > last_head >= 0:
+                    # Far enough into blank tape, with nothing to read, each turn is like the last.
+                    if fresh_from < 0:
+                        span, reads = 0, False
+                        for i in range(np.int64(op.partner) + 1, at + 1):
+                            span += abs(ops[i].move) + ops[i].floor
+                            reads |= ops[i].action == READ
+                        if read >= len(values) or not reads:
+                            fresh_from = reach + 2 * span
+                    elif head > fresh_from:
+                        break
+                last_head = head
+            at = np.int64(op.partner)
+        at += 1
+    for i in range(reach + 1):
+        tape[i] = 0
+    if at < count or steps >= max_steps:
+        return _ENDLESS
+    return distance + base * max(len(target) - written, 0)
+
+
+@kernel
+def _score_rows(
+    tokens: np.ndarray,
+    lengths: np.ndarray,
+    bonuses: np.ndarray,
+    cases: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    base: int,
+    max_steps: int,
+    ops: np.ndarray,
+    tape: np.ndarray,
+    rewards: np.ndarray,
+    statuses: np.ndarray,
+) -> None:
+    inputs, targets, target_lengths, input_lengths = cases
     for row in range(len(tokens)):
-        count = _translate(tokens[row], lengths[row], base, ops, stack, paired)
+        count = _translate(tokens[row], lengths[row], base, ops)
         total, status = 0.0, CORRECT
         for case in range(len(inputs)):
-            at = head = reach = read = written = steps = distance = 0
-            wanted = target_lengths[case]
-            while at < count and steps < max_steps:
-                head = max(head + ops[at, MOVE], ops[at, FLOOR])
-                reach = max(reach, head)
-                cell = tape[head] + ops[at, ADD]
-                cell -= base if cell >= base else 0
-                steps += ops[at, COST]
-                action = ops[at, ACTION]
-                if action == READ:
-                    cell = inputs[case, min(read, inputs.shape[1] - 1)]
-                    read += 1
-                elif action == WRITE:
-                    distance += abs(cell - targets[case, written]) if written < wanted else base
-                    written += 1
-                elif action == (CLOSE if cell else OPEN):
-                    at = ops[at, JUMP]
-                tape[head] = cell
-                at += 1
-            tape[: reach + 1] = 0
-            if steps >= max_steps:
+            values = inputs[case, : input_lengths[case]]
+            target = targets[case, : target_lengths[case]]
+            distance = _distance(ops, count, tape, values, target, base, max_steps)
+            if distance == _ENDLESS:
                 total, status = -2.0, STEP_LIMIT
                 break
-            distance += base * max(wanted - written, 0)
-            unit = base * max(1, wanted)
+            unit = base * max(1, len(target))
             total += (unit - distance) / unit
             if distance:
                 status = WRONG
             else:
                 total += 2 + bonuses[row]
         rewards[row], statuses[row] = total / (4 * len(inputs)), status
+
+
+def score_rows(
+    tokens: np.ndarray,
+    lengths: np.ndarray,
+    bonuses: np.ndarray,
+    cases: tuple,
+    base: int,
+    max_steps: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rewards and statuses of the first `lengths` tokens of each row on packed `cases`."""
+    count, width = tokens.shape
+    rewards, statuses = np.empty(count), np.empty(count, np.int8)
+    ops, tape = np.empty(width + 1, OPERATION), np.zeros(max_steps + 2 * width + 1, np.int32)
+    _score_rows(
+        tokens, lengths, bonuses, tuple(cases), base, max_steps, ops, tape, rewards, statuses
+    )
     return rewards, statuses

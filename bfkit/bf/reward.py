@@ -26,7 +26,7 @@ def _score(
         bonuses = np.maximum(1 - lengths / max_length, 0)
     else:
         bonuses = np.ones(len(lengths))
-    return score_rows(tokens, lengths, *task.packed, task.base, MAX_STEPS, bonuses)
+    return score_rows(tokens, lengths, bonuses, task.packed, task.base, MAX_STEPS)
 
 
 def _check_tokens(tokens: Any) -> np.ndarray:

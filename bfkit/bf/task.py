@@ -26,6 +26,7 @@ class Packed(NamedTuple):
     inputs: np.ndarray
     targets: np.ndarray
     target_lengths: np.ndarray
+    input_lengths: np.ndarray
 
 
 def pack(cases: Sequence[Case]) -> Packed:
@@ -37,9 +38,9 @@ def pack(cases: Sequence[Case]) -> Packed:
             table[index, : len(row)] = row
         return table
 
-    outputs = [case.output for case in cases]
-    lengths = np.array([len(output) for output in outputs], np.int32)
-    return Packed(padded([case.input for case in cases]), padded(outputs), lengths)
+    inputs, outputs = [case.input for case in cases], [case.output for case in cases]
+    lengths = [np.array([len(row) for row in rows], np.int32) for rows in (outputs, inputs)]
+    return Packed(padded(inputs), padded(outputs), *lengths)
 
 
 def visible_input(values: Sequence[int]) -> tuple[int, ...]:

@@ -1,0 +1,157 @@
+"""What a program does on one case, compiled: a hash of its effects and how far it is from right."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from bfkit.bf.interpreter import inner, kernel
+from bfkit.bf.machine import CLOSE, LEFT, MAX_STEPS, MINUS, OPEN, PLUS, READ, RIGHT
+
+# The parts of the error, which each attempt weighs in its own way.
+PREFIX, ORDER, EXTRA, LENGTH, NEARNESS, ON_TAPE, EXACT = range(7)
+_GAP_COST = np.log2(1 + np.arange(256)) / 8
+
+
+class Cases(NamedTuple):
+    inputs: np.ndarray
+    targets: np.ndarray
+    target_lengths: np.ndarray
+    input_lengths: np.ndarray
+    base: int
+    step_limits: np.ndarray
+    room: np.ndarray  # the cells that a run may use and the values that it may write
+    places: np.ndarray  # [case, value % 256]: a bit for each of the target's first 63 positions
+
+
+class Scratch(NamedTuple):
+    code: np.ndarray
+    jumps: np.ndarray
+    tape: np.ndarray
+    output: np.ndarray
+
+
+@intrinsic
+def _count_bits(_context: object, _bits: object) -> tuple:
+    return types.int64(types.int64), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
+
+
+@inner
+def mix(digest: int, value: int) -> int:
+    product = np.uint64(digest ^ value) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
+    return np.int64(product ^ (product >> np.uint64(29)))
+
+
+@inner
+def execute(
+    scratch: Scratch, length: int, values: np.ndarray, base: int, step_limit: int, room: int
+) -> tuple[bool, int, int, int, int, int]:
+    """(finished, steps, values written, values read, head, last cell used); leaves the tape dirty."""
+    code, jumps, tape, output = scratch
+    at = head = reach = read = written = steps = 0
+    cell = np.int64(0)
+    while at < length:
+        token = code[np.uint64(at)]
+        steps += 1
+        if token == RIGHT:
+            tape[np.uint64(head)] = cell
+            head += 1
+            reach = max(reach, head)
+            cell = tape[np.uint64(head)]
+        elif token == LEFT:
+            tape[np.uint64(head)] = cell
+            head = max(head - 1, 0)
+            cell = tape[np.uint64(head)]
+        elif token == CLOSE:
+            if cell:
+                if steps >= step_limit or reach > room:
+                    break
+                at = np.int64(jumps[np.uint64(at)])
+        elif token == OPEN:
+            if not cell:
+                at = np.int64(jumps[np.uint64(at)])
+        elif token == PLUS:
+            cell = cell + 1 if cell + 1 < base else 0
+        elif token == MINUS:
+            cell = cell - 1 if cell else base - 1
+        elif token == READ:
+            cell = values[np.uint64(read)]
+            read = min(read + 1, len(values) - 1)
+        else:
+            if written > room:
+                break
+            output[np.uint64(written)] = cell
+            written += 1
+        at += 1
+    tape[head] = cell
+    return at == length and steps < MAX_STEPS, steps, written, read, head, reach
+
+
+@inner
+def observe(
+    scratch: Scratch, length: int, cases: Cases, case: int, weights: np.ndarray
+) -> tuple[bool, float, int, int, int]:
+    """(finished, error, hash of the final state, hash of the progress made, steps)
+
+    The error is 0 exactly when the case is passed.
+    """
+    tape, output, base = scratch.tape, scratch.output, cases.base
+    values, target, places = cases.inputs[case], cases.targets[case], cases.places[case]
+    wanted = cases.target_lengths[case]
+    finished, steps, written, read, head, reach = execute(
+        scratch, length, values, base, cases.step_limits[case], cases.room[case]
+    )
+    if not finished:
+        written = read = head = 0
+        for i in range(reach + 1):
+            tape[i] = 0
+        reach = -1
+    state, on_tape = mix(head + 1, min(read, cases.input_lengths[case]) << 16), 0
+    for i in range(reach + 1):
+        state += tape[i] * mix(i, 12345)
+        on_tape |= places[tape[i] & 255]
+        tape[i] = 0
+
+    # The longest common subsequence, one bit for each target position (Crochemore et al. 2001).
+    unmatched, prefix, gaps = -1, 0, 0.0
+    for i in range(written):
+        state = mix(state, output[i])
+        matches = unmatched & places[output[i] & 255]
+        unmatched = np.int64(np.uint64(unmatched) + np.uint64(matches)) | (unmatched & ~matches)
+        if i < wanted:
+            gap = abs(output[i] - target[i])
+            prefix += prefix == i and gap == 0
+            gaps += _GAP_COST[min(gap, base - gap, 255)]
+    if finished and prefix == written == wanted:
+        return True, 0.0, state, 0, steps
+    common = max(_count_bits(~unmatched), prefix)
+    error = (
+        weights[PREFIX] * (wanted - prefix)
+        + weights[ORDER] * (wanted - common)
+        + weights[EXTRA] * (written - common if finished else 2 + wanted)
+        + weights[LENGTH] * abs(written - wanted)
+        + weights[NEARNESS] * (gaps + max(wanted - written, 0))
+        + weights[ON_TAPE] * (wanted - prefix - _count_bits(on_tape >> min(prefix, 63)))
+        + weights[EXACT]
+    )
+    return finished, error, state, mix(prefix + 1, common << 20), steps
+
+
+@kernel
+def first_miss(scratch: Scratch, length: int, cases: Cases, start: int) -> int:
+    """The first case from `start` on, going round, that fails under the real step limit; or -1."""
+    count = len(cases.inputs)
+    for offset in range(count):
+        case = (start + offset) % count
+        passed, _, written, _, _, reach = execute(
+            scratch, length, cases.inputs[case], cases.base, MAX_STEPS, MAX_STEPS
+        )
+        for i in range(reach + 1):
+            scratch.tape[i] = 0
+        if not passed or written != cases.target_lengths[case]:
+            return case
+        for i in range(written):
+            if scratch.output[i] != cases.targets[case, i]:
+                return case
+    return -1
