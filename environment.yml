@@ -5,7 +5,7 @@ channels:
 dependencies:
   - python>=3.11
   - gymnasium>=1.2
-  - ipykernel>=7
+  - ipykernel>=6.29
   - ipywidgets>=8.1
   - jupyterlab>=4.4
   - latex2mathml>=3.77

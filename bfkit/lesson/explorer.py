@@ -46,7 +46,8 @@ def _control(name: str, spec: Any, start: Any) -> widgets.Widget:
     if all(isinstance(bound, int) for bound in spec):
         return widgets.IntSlider(step=step[0] if step else 1, **common)
     size = step[0] if step else (high - low) / 100
-    return widgets.FloatSlider(step=size, readout_format=".4~g", **common)
+    decimals = max(len(f"{value:.6f}".rstrip("0").split(".")[1]) for value in (size, start))
+    return widgets.FloatSlider(step=size, readout_format=f".{decimals}f", **common)
 
 
 def _extremes(spec: Any) -> list[Any]:

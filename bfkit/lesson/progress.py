@@ -1,6 +1,8 @@
 """`monitor`: a progress bar, a live curve and a Stop button around a training loop."""
 
 import html
+import signal
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,6 +17,11 @@ from bfkit.lesson.rendering import is_live, to_html, to_output
 
 _LINE_STYLES = ["-", "--", ":", "-."]
 _MOST_POINTS = 1000
+# A widget's own click would wait in line behind the running cell; an interrupt does not.
+_STOP_BUTTON = (
+    '<button class="jupyter-button" data-commandlinker-command="notebook:interrupt-kernel" '
+    'title="Keep what is learned so far. The toolbar\'s ■ does the same.">Stop</button>'
+)
 
 
 class Monitor:
@@ -29,8 +36,7 @@ class Monitor:
         if self._live:
             self._bar = widgets.FloatProgress(max=max(total, 1))
             self._count, self._screen = widgets.HTML(), widgets.HTML()
-            self._button = widgets.Button(description="Stop", tooltip="Keep what is learned so far")
-            self._button.on_click(lambda _: setattr(self, "stopped", True))
+            self._button = widgets.HTML(_STOP_BUTTON)
             row = widgets.HBox([self._bar, self._button, self._count])
             panel = widgets.VBox([row, self._screen]).add_class("bfkit-monitor")
             replace_panel(f"monitor of {total} {unit}", panel)
@@ -59,26 +65,37 @@ class Monitor:
             thinned = points[:: len(points) // _MOST_POINTS + 1]
             axes.plot(*zip(*thinned), _LINE_STYLES[index % 4], label=name.replace("_", " "))
         axes.set(xlabel=self._unit, xlim=(0, max(self._total, 1)))
-        axes.legend(loc="upper left")
+        figure.legend(loc="outside upper left", ncols=4)
         self._screen.value = to_html(to_output(figure, "The training curve so far."))
 
     def close(self) -> None:
         if self._live:
             self._draw()
-            self._button.disabled = True
+            self._button.value = ""
         if self.stopped:
             print(f"Stopped after {self._done:,} {self._unit}.")
 
 
 @contextmanager
 def monitor(total: int, unit: str = "steps") -> Iterator[Monitor]:
-    """Watch a loop of `total` units. In JupyterLab an interrupt stops it as the button does."""
+    """Watch a loop of `total` units.
+
+    In JupyterLab, an interrupt sets `stopped`, so that the loop ends between two rounds and the
+    notebook goes on. A second one breaks off as usual.
+    """
     watcher = Monitor(total, unit)
+    usual = signal.getsignal(signal.SIGINT)
+    listening = is_live() and threading.current_thread() is threading.main_thread()
+
+    def stop(*_: object) -> None:
+        watcher.stopped = True
+        signal.signal(signal.SIGINT, usual)
+
+    if listening:
+        signal.signal(signal.SIGINT, stop)
     try:
         yield watcher
-    except KeyboardInterrupt:
-        if not is_live():
-            raise
-        watcher.stopped = True
     finally:
+        if listening:
+            signal.signal(signal.SIGINT, usual)
         watcher.close()

@@ -8,7 +8,9 @@ import sys
 import time
 
 import pytest
+from nbformat import v4
 
+from bfkit.files import write_json
 from bfkit.lesson import course
 from bfkit.lesson.starter import copy_course
 from tests.notebooks.tools import LESSONS, write_lesson
@@ -17,6 +19,11 @@ pytestmark = pytest.mark.browser
 
 ERRORS = ".bfkit-error, [data-mime-type='application/vnd.jupyter.stderr']"
 PATIENCE_MS = 300_000
+SETTINGS = {
+    # Lab otherwise leaves the cells that are off screen out of the page.
+    "notebook-extension/tracker": {"windowingMode": "none"},
+    "apputils-extension/notification": {"fetchNews": "false"},
+}
 
 
 @pytest.fixture(scope="module")
@@ -24,10 +31,8 @@ def lab(browser, tmp_path_factory):
     """A JupyterLab on loopback with its own settings: (its folder, its address, its token)."""
     home = tmp_path_factory.mktemp("lab")
     copy_course(home / "course")
-    # Lab otherwise leaves the cells that are off screen out of the page.
-    tracker = home / "settings/@jupyterlab/notebook-extension/tracker.jupyterlab-settings"
-    tracker.parent.mkdir(parents=True)
-    tracker.write_text('{"windowingMode": "none"}')
+    for plugin, settings in SETTINGS.items():
+        write_json(home / f"settings/@jupyterlab/{plugin}.jupyterlab-settings", settings)
     token = secrets.token_hex(16)
     folders = {"RUNTIME": "runtime", "CONFIG": "config", "DATA": "data"}
     environment = {f"JUPYTER_{name}_DIR": str(home / part) for name, part in folders.items()}
@@ -129,7 +134,11 @@ def test_stop_ends_training_and_the_notebook_goes_on(lab, tab, open_notebook):
         "        monitor.update(5, reward=0.5)\n"
         "        time.sleep(0.01)"
     )
-    write_lesson(lab[0] / "notebooks" / "90_endless.ipynb", loop, "print('went', 'on')")
+    path = write_lesson(lab[0] / "notebooks" / "90_endless.ipynb", loop, "print('went', 'on')")
+    # Stored HTML makes Lab distrust the notebook, as it does a freshly cloned lesson.
+    notebook = course.read_notebook(path)
+    notebook.cells[-1].outputs = [v4.new_output("display_data", {"text/html": "<b>old</b>"})]
+    course.write_notebook(path, notebook)
     open_notebook("90_endless.ipynb")
     tab.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
     tab.locator(".bfkit-monitor img").wait_for(timeout=60_000)

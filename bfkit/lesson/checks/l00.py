@@ -6,7 +6,7 @@ import numpy as np
 
 from bfkit.lesson.exercises import Exercise
 
-_GAMES, _PULLS, _GOAL = 100, 500, 0.66
+_GAMES, _PULLS, _GOAL = 100, 500, 0.67
 
 
 def _earnings(choose: Callable[[np.ndarray, np.ndarray], int], seed: int) -> float:
