@@ -19,7 +19,7 @@ def first_step(rng, steps):
 
 def rising(rng, steps):
     clock = np.arange(steps) % 100
-    return clock / 100 + rng.normal(0, 0.1, steps), clock == 99
+    return clock / 100, clock == 99
 
 
 def slow_true(rewards, done, gamma):

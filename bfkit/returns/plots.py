@@ -1,0 +1,119 @@
+"""The figures of lessons 06 and 07."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from bfkit.returns.sequences import forward_v1, forward_v2, true_return
+
+_LINES: dict[str, dict[str, Any]] = {
+    "true": {"color": "C6", "linestyle": "-"},
+    "v1": {"color": "C0", "linestyle": "--"},
+    "v2": {"color": "C1", "linestyle": ":"},
+}
+_MARKERS = {"true": "s", "v1": "x", "v2": "o"}
+_LABELS = {"true": "true return", "v1": "v1, zero before append", "v2": "v2, zero after append"}
+
+
+def _figure(title: str, width: float, height: float) -> Figure:
+    figure = Figure(figsize=(width, height), layout="constrained")
+    figure.suptitle(title, x=0.01, ha="left", parse_math=False)
+    return figure
+
+
+def _plain_logarithmic(axis: Any) -> None:
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def _ratios(variances: pd.DataFrame) -> str:
+    mean = variances.mean()
+    if not mean["true"] > 0:
+        return "The true returns do not vary, so there is nothing to estimate"
+    return (
+        f"On average v1 gives {mean['v1'] / mean['true']:.2f} of the true variance, "
+        f"and v2 gives {mean['v2'] / mean['true']:.2f}"
+    )
+
+
+def _draw_sequences(
+    panels: Sequence[Axes], rewards: np.ndarray, done: np.ndarray, gamma: float
+) -> None:
+    for axes, name, sequence in zip(panels, _LINES, (true_return, forward_v1, forward_v2)):
+        values, colour = sequence(rewards, done, gamma), _LINES[name]["color"]
+        axes.fill_between(range(len(values)), values, step="mid", color=colour, alpha=0.2, lw=0)
+        axes.plot(values, color=colour, drawstyle="steps-mid", linewidth=1.3)
+        ends = np.flatnonzero(done)
+        axes.plot(ends, np.zeros(len(ends)), "k^", markersize=5, clip_on=False, zorder=3)
+        axes.set_ylabel(_LABELS[name].replace(", ", "\n"), fontsize=9)
+    panels[-1].set_xlabel("step (▲ ends an episode)")
+
+
+def sequences(rewards: np.ndarray, done: np.ndarray, gamma: float, title: str) -> Figure:
+    """The three sequences of one stream, one above the other."""
+    figure = _figure(title, 8, 4.6)
+    _draw_sequences(figure.subplots(3, sharex=True, sharey=True), rewards, done, gamma)
+    return figure
+
+
+def scatter(variances: pd.DataFrame) -> Figure:
+    """Each trial's two estimates against its true variance. The columns are true, v1 and v2."""
+    figure = _figure(_ratios(variances), 6.4, 4.8)
+    axes = figure.subplots()
+    for name in ("v1", "v2"):
+        look = {"color": _LINES[name]["color"], "marker": _MARKERS[name], "label": _LABELS[name]}
+        axes.scatter(variances["true"], variances[name], s=22, **look)
+    top = 1.05 * variances.to_numpy().max() or 1
+    axes.plot([0, top], [0, top], "k--", linewidth=1, label="y = x, a perfect estimate")
+    axes.set(xlim=(0, top), ylim=(0, top))
+    axes.set(xlabel="variance of the true returns", ylabel="estimated variance")
+    axes.legend(loc="upper left")
+    return figure
+
+
+def by_trial(variances: pd.DataFrame) -> Figure:
+    figure = _figure(_ratios(variances), 8, 3.6)
+    axes = figure.subplots()
+    for name, look in _LINES.items():
+        axes.plot(variances[name], label=_LABELS[name], marker=_MARKERS[name], ms=3, lw=1, **look)
+    axes.set(xlabel="trial", ylabel="variance", ylim=(0, None))
+    figure.legend(loc="outside lower center", ncols=3)
+    return figure
+
+
+def closed_forms(formula: pd.DataFrame, simulated: pd.DataFrame) -> Figure:
+    """Variances against γ, the index: lines from the formulas, markers from simulation."""
+    figure = _figure("The true variance grows with the horizon; v2 does not depend on it", 7.5, 4)
+    axes = figure.subplots()
+    for name in formula:
+        axes.plot(1 / (1 - formula.index), formula[name], label=f"{name}, formula", **_LINES[name])
+    for name in simulated:
+        look = {"color": _LINES[name]["color"], "marker": _MARKERS[name], "fillstyle": "none"}
+        horizons = 1 / (1 - simulated.index)
+        axes.plot(horizons, simulated[name], ls="", ms=8, label=f"{name}, simulated", **look)
+    axes.set(xscale="log", xlabel="horizon 1 / (1 − γ), in steps", ylabel="variance")
+    axes.set_ylim(bottom=0)
+    _plain_logarithmic(axes.xaxis)
+    axes.legend(loc="upper left")
+    return figure
+
+
+def counterexamples(
+    streams: Mapping[str, tuple[np.ndarray, np.ndarray]], gamma: float, title: str
+) -> Figure:
+    """The three sequences of several streams, side by side."""
+    figure = _figure(title, 9, 4.8)
+    grid = figure.subplots(3, len(streams), sharex=True, sharey="col", squeeze=False)
+    for panels, (name, stream) in zip(grid.T, streams.items()):
+        _draw_sequences(panels, *stream, gamma)
+        panels[0].set_title(name)
+    for axes in grid[:, 1:].flat:
+        axes.set_ylabel("")
+    return figure

@@ -1,0 +1,108 @@
+"""The rewards and flags of one or several environments."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from bfkit import files, validate
+from bfkit.returns.arrays import as_columns, as_flags, as_rewards, check_same_shape, check_size
+
+FORMAT_KEY, FORMAT_VERSION = "bfkit_rollout_format", 1
+READINGS = ("ends", "continues")
+
+
+class Rollout:
+    """Arrays of shape (T,), or (T, N) for N environments. Row t's flags belong to its reward.
+
+    Every row is a real step, except that column i is padded with zeros after `lengths[i]` rows.
+    `notes` say how a file was read, and `warnings` what looked wrong in it.
+    """
+
+    def __init__(
+        self,
+        rewards: ArrayLike,
+        terminated: ArrayLike,
+        truncated: ArrayLike | None = None,
+        *,
+        lengths: ArrayLike | None = None,
+        notes: Iterable[str] = (),
+        warnings: Iterable[str] = (),
+    ) -> None:
+        self.rewards = as_rewards("rewards", rewards)
+        self.terminated = as_flags("terminated", terminated)
+        never = np.zeros(self.rewards.shape, bool)
+        self.truncated = never if truncated is None else as_flags("truncated", truncated)
+        self.notes, self.warnings = tuple(notes), tuple(warnings)
+        check_same_shape(self._arrays())
+        check_size("the rollout", self.rewards.size)
+        if not self.rewards.size:
+            raise ValueError("the rollout has no steps")
+        rows, environments = as_columns(self.rewards).shape
+        self.lengths = np.full(environments, rows)
+        if lengths is not None:
+            given = [validate.whole("a length", n, 1, rows) for n in np.ravel(lengths).tolist()]
+            if len(given) != environments:
+                raise ValueError(f"there are {environments} environments but {len(given)} lengths")
+            self.lengths = np.array(given)
+            if self.steps < self.rewards.size:
+                real = self.real()
+                self.rewards = self.rewards * real
+                self.terminated, self.truncated = self.terminated & real, self.truncated & real
+
+    def _arrays(self) -> dict[str, np.ndarray]:
+        return {"rewards": self.rewards, "terminated": self.terminated, "truncated": self.truncated}
+
+    def __repr__(self) -> str:
+        return (
+            f"Rollout(steps={self.steps}, environments={len(self.lengths)}, "
+            f"finished_episodes={self.done().sum()})"
+        )
+
+    @property
+    def steps(self) -> int:
+        return int(self.lengths.sum())
+
+    def real(self) -> np.ndarray:
+        """True for steps, False for padding."""
+        return (np.arange(len(self.rewards))[:, None] < self.lengths).reshape(self.rewards.shape)
+
+    def done(self, truncation: str = "ends") -> np.ndarray:
+        """The steps that end a return: a time limit either "ends" it, or it "continues"."""
+        if validate.choice("truncation", truncation, READINGS) == "ends":
+            return self.terminated | self.truncated
+        return self.terminated
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row a step, with an `env` column if there are several environments."""
+        real = as_columns(self.real()).T
+        several = len(self.lengths) > 1
+        columns = {"env": np.repeat(np.arange(len(self.lengths)), self.lengths)} if several else {}
+        columns |= {name: as_columns(array).T[real] for name, array in self._arrays().items()}
+        return pd.DataFrame(columns)
+
+    def save(self, path: files.PathLike) -> None:
+        """Write an .npz or .csv file that `read_rollout` reads back."""
+        if validate.choice("file ending", Path(path).suffix.lower(), [".npz", ".csv"]) == ".csv":
+            frame = self.to_frame().astype({"terminated": int, "truncated": int})
+            files.write_text(path, frame.to_csv(index=False, lineterminator="\n"))
+            return
+        arrays: dict[str, Any] = {FORMAT_KEY: FORMAT_VERSION}
+        arrays |= self._arrays() if self.steps == self.rewards.size else dict(self.to_frame())
+        with files.atomic(path) as file:
+            np.savez_compressed(file, **arrays)
+
+
+def side_by_side(values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Environments that follow one another in `values`, as columns padded with zeros."""
+    if len(lengths) == 1:
+        return values
+    check_size(
+        "the rollout, with every environment padded to the longest,", lengths.max() * len(lengths)
+    )
+    columns = np.zeros((lengths.max(), len(lengths)), values.dtype)
+    columns.T[np.arange(len(columns)) < lengths[:, None]] = values
+    return columns

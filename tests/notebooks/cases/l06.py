@@ -1,0 +1,19 @@
+import numpy as np
+import pytest
+
+CHANGED = {"gamma": 0.5, "trials": 40, "steps": 500, "terminal_probability": 0.2, "seed": 1}
+
+
+def check_changed(results):
+    # The closed forms give 1.181 for the true variance and 1.25 for v2.
+    assert results["true_variance"] == pytest.approx(1.181, rel=0.1)
+    assert results["v2_ratio"] == pytest.approx(1.25 / 1.181, rel=0.05)
+    assert results["v1_ratio_first_step"] < 2
+
+
+WRONG = {
+    "dense_variance": lambda gamma, p, sigma: sigma**2 / (1 - gamma * (1 - p)),
+    "disguise": lambda done: [*done[1:], False],
+    "running_variance": lambda values: [np.var(values)] * len(values),
+    "fool_v1": lambda steps: (1.0 * (np.arange(steps) % 100 == 99), np.arange(steps) % 100 == 99),
+}
