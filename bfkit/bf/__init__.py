@@ -6,6 +6,7 @@ from bfkit.bf.memory import Queue, ReplayBuffer
 from bfkit.bf.optimizer import Optimizer
 from bfkit.bf.policy import Policy
 from bfkit.bf.reward import score, score_batch
+from bfkit.bf.search import solve
 from bfkit.bf.task import Task
 from bfkit.bf.task_files import read_task
 from bfkit.bf.training import train
@@ -25,6 +26,7 @@ __all__ = [
     "run",
     "score",
     "score_batch",
+    "solve",
     "to_code",
     "to_tokens",
     "train",

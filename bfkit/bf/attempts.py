@@ -83,32 +83,37 @@ class Worker:
         return self._spread(low, high) if self.random.random() < chance else 0.0
 
     def _plan(self) -> Plan:
+        """No one setting suits all tasks, so draw one from the ranges that did well on many."""
+        # Creeping up on the right numbers builds constants, and misleads on everything else.
+        creeps = self.random.random() < (0.02, 0.2, 0.8)[self.computes * (1 + (len(self.pool) < 3))]
         parts = [0.0] * 7
         parts[behaviour.PREFIX] = self._spread(0.1, 1)
-        parts[behaviour.ORDER] = self._sometimes(0.6, 0.1, 1)
-        parts[behaviour.EXTRA] = self._spread(0.03, 0.7)
+        parts[behaviour.ORDER] = self._sometimes(0.5, 0.1, 1)
+        parts[behaviour.EXTRA] = self._spread(0.05, 0.8)
         parts[behaviour.LENGTH] = self._sometimes(0.5, 0.05, 0.5)
-        parts[behaviour.NEARNESS] = self._sometimes(0.3 if self.computes else 0.02, 0.3, 3)
+        parts[behaviour.NEARNESS] = self._spread(0.5, 3) * creeps
         parts[behaviour.ON_TAPE] = self._sometimes(0.5 if self.computes else 0.25, 0.05, 0.5)
         parts[behaviour.EXACT] = self._spread(0.05, 2)
+        patience = self._spread(1.5, 5)
         return Plan(
-            programs=3_000_000,
+            programs=500_000 if creeps else 3_000_000,
             cases=3 + int(4 * self.random.random()),
-            smallness=2 + int(5 * self.random.random()),
+            smallness=1 + int(6 * self.random.random()),
             parts=parts,
-            error_scale=self._spread(25, 300),
-            patience=self._spread(1.2, 6),
+            error_scale=patience * (self._spread(30, 400) if creeps else self._spread(7, 50)),
+            patience=patience,
             crowding=self._spread(0.2, 4),
-            run_discount=float(self.random.random() < 0.3),
+            run_discount=float(creeps),
             steps_per_value=self._spread(10, 30),
-            steps_per_unit=self._sometimes(0.8 if self.computes else 0.1, 8, 20),
+            steps_per_unit=self._sometimes(0.7 if self.computes else 0.1, 8, 20),
         )
 
     def _start_attempt(self) -> None:
         self.attempts += 1
         self.plan = plan = self._plan()
         self.attempt_ends = self.programs_run + plan.programs
-        unused, chosen = list(self.pool), []
+        unused = list(self.pool)
+        chosen: list[Case] = []
         while unused and len(chosen) < plan.cases:
             drawn = [int(len(unused) * self.random.random()) for _ in range(plan.smallness)]
             chosen.append(unused.pop(min(drawn, key=lambda index: _bulk(unused[index]))))
@@ -130,7 +135,8 @@ class Worker:
             shorter_than=mutation.ROOM if self.solution is None else len(self.solution),
         )
         archive.counts[[ENTRIES, frontier.TEXT_USED, CLOSEST]] = 0
-        for table in (archive.slots.view(np.int64), archive.crowds, archive.parent_finished):
+        archive.slots.view(np.int64).fill(0)
+        for table in (archive.crowds, archive.recent, archive.parent_finished):
             table.fill(0)
         self.waiting = seeds[::-1]
 

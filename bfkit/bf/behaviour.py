@@ -6,7 +6,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from bfkit.bf.interpreter import inner, kernel
+from bfkit.bf.interpreter import inner, kernel, signed
 from bfkit.bf.machine import CLOSE, LEFT, MAX_STEPS, MINUS, OPEN, PLUS, READ, RIGHT
 
 # The parts of the error, which each attempt weighs in its own way.
@@ -40,17 +40,17 @@ def _count_bits(_context: object, _bits: object) -> tuple:
 @inner
 def mix(digest: int, value: int) -> int:
     product = np.uint64(digest ^ value) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
-    return np.int64(product ^ (product >> np.uint64(29)))
+    return signed(product ^ (product >> np.uint64(29)))
 
 
 @inner
 def execute(
     scratch: Scratch, length: int, values: np.ndarray, base: int, step_limit: int, room: int
 ) -> tuple[bool, int, int, int, int, int]:
-    """(finished, steps, values written, values read, head, last cell used); leaves the tape dirty."""
+    """(finished, steps, values written, values read, head, last cell used). Dirties the tape."""
     code, jumps, tape, output = scratch
     at = head = reach = read = written = steps = 0
-    cell = np.int64(0)
+    cell, last_turn = signed(0), -1
     while at < length:
         token = code[np.uint64(at)]
         steps += 1
@@ -65,12 +65,17 @@ def execute(
             cell = tape[np.uint64(head)]
         elif token == CLOSE:
             if cell:
-                if steps >= step_limit or reach > room:
+                # A turn with no inner loop that changes none of these will repeat for ever.
+                turn = cell << 32 | read << 16 | head
+                if turn == last_turn or steps >= step_limit or reach > room:
                     break
-                at = np.int64(jumps[np.uint64(at)])
+                at, last_turn = signed(jumps[np.uint64(at)]), turn
+            else:
+                last_turn = -1
         elif token == OPEN:
+            last_turn = -1
             if not cell:
-                at = np.int64(jumps[np.uint64(at)])
+                at = signed(jumps[np.uint64(at)])
         elif token == PLUS:
             cell = cell + 1 if cell + 1 < base else 0
         elif token == MINUS:
@@ -118,7 +123,7 @@ def observe(
     for i in range(written):
         state = mix(state, output[i])
         matches = unmatched & places[output[i] & 255]
-        unmatched = np.int64(np.uint64(unmatched) + np.uint64(matches)) | (unmatched & ~matches)
+        unmatched = signed(np.uint64(unmatched) + np.uint64(matches)) | (unmatched & ~matches)
         if i < wanted:
             gap = abs(output[i] - target[i])
             prefix += prefix == i and gap == 0

@@ -5,7 +5,7 @@ import json
 import sys
 
 from bfkit.bf import machine
-from bfkit.bf.catalogue import as_task
+from bfkit.bf.catalogue import DEFINITIONS, as_task
 from bfkit.bf.result import Result
 from bfkit.bf.search import solve
 from bfkit.bf.task_files import read_task
@@ -72,6 +72,8 @@ def _as_json(result: Result) -> str:
 def run(args: argparse.Namespace) -> int:
     if args.base is None and not args.text:
         task = as_task(args.task)
+    elif args.task in DEFINITIONS:
+        raise ValueError(f"--base and --text are for task files, and {args.task} is built in")
     else:
         task = read_task(args.task, base=args.base, text=args.text)
     result = solve(

@@ -39,6 +39,7 @@ class Archive(NamedTuple):
     text: np.ndarray
     slots: np.ndarray  # a hash table from behaviour to entry; behaviour 0 marks a free slot
     crowds: np.ndarray
+    recent: np.ndarray  # fingerprints of programs run lately
     queue: np.ndarray  # a binary heap with one ticket for each entry
     counts: np.ndarray
     parent_errors: np.ndarray
@@ -51,6 +52,7 @@ class Archive(NamedTuple):
             np.zeros(64 * CAPACITY, np.uint8),
             np.zeros(2 * CAPACITY, SLOT),
             np.zeros(2**16, np.int32),
+            np.zeros(2**18, np.uint16),
             np.zeros(CAPACITY, TICKET),
             np.zeros(5, np.int64),
             np.zeros(MOST_CASES),
@@ -183,6 +185,19 @@ def _load(archive: Archive, index: int, scratch: Scratch) -> int:
     return entry.length
 
 
+@inner
+def _ran_lately(recent: np.ndarray, code: np.ndarray, length: int, bar: float) -> bool:
+    """A program that was turned away deserves another try once the bar has moved."""
+    digest = int(bar / 2) << 40
+    for i in range(length):
+        digest = digest * 31 + code[i]
+    digest = mix(mix(digest, length), 0)
+    slot, fingerprint = digest & (len(recent) - 1), digest >> 40 & 0xFFFF
+    seen = recent[slot] == fingerprint
+    recent[slot] = fingerprint
+    return seen
+
+
 @kernel
 def expand(
     archive: Archive,
@@ -193,7 +208,7 @@ def expand(
     program_limit: int,
     step_limit: int,
 ) -> int:
-    """Search until a count reaches its limit (-1), or a fit of the returned length is in `scratch`."""
+    """Returns the length of a fit that it leaves in `scratch`, or -1 on reaching a limit."""
     entries, queue, counts = archive.entries, archive.queue, archive.counts
     while counts[PROGRAMS] < program_limit and counts[STEPS] < step_limit and not is_full(archive):
         index, bar = queue[0].entry, queue[0].priority + 1 + taste.patience
@@ -221,6 +236,8 @@ def expand(
             length = _load(archive, index, scratch)
             length = mutate(scratch.code, length, edits, genes, cases.base, rng)
             length = tidy(scratch.code, length, scratch.jumps)
-            if length >= 0 and consider(archive, scratch, length, cases, taste, bar):
+            if length < 0 or _ran_lately(archive.recent, scratch.code, length, bar):
+                continue
+            if consider(archive, scratch, length, cases, taste, bar):
                 return length
     return -1

@@ -4,6 +4,8 @@ A program becomes a list of operations: move, add, then one action. An innermost
 when it provably never ends, or when its effect can be had by multiplication.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
@@ -13,8 +15,15 @@ CORRECT, WRONG, STEP_LIMIT = range(3)
 
 # For functions that allocate nothing: counting references to their arrays would halve the speed.
 kernel = njit(cache=True, nogil=True, _nrt=False, error_model="numpy")
-# The same for those that only compiled code calls. Without a wrapper they compile much faster.
-inner = njit(_nrt=False, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+# For those that only compiled code may call. Inlining saves copying tuples of arrays.
+inner = njit(
+    forceinline=True,
+    _nrt=False,
+    error_model="numpy",
+    no_cpython_wrapper=True,
+    no_cfunc_wrapper=True,
+)
+signed: Any = np.int64  # in compiled code, int() would leave an unsigned number unsigned
 
 OPERATION = np.dtype(
     [
@@ -24,7 +33,7 @@ OPERATION = np.dtype(
         ("add", np.int32),
         ("action", np.int32),
         ("steps", np.int32),
-        ("partner", np.uint32),
+        ("partner", np.int32),
         ("innermost", np.int32),
         ("waiting", np.int32),  # working space: a stack of open brackets
     ]
@@ -93,7 +102,7 @@ def _skip_turns(
 
     Returns the steps that this took, or _ENDLESS, and the number of values written.
     """
-    first = np.int64(ops[closing].partner) + 1
+    first = ops[closing].partner + 1
     at, steps, change, reads, writes, overwritten = head, 0, 0, 0, 0, False
     for i in range(first, closing + 1):
         op = ops[i]
@@ -151,7 +160,7 @@ def _distance(
         elif op.action == OPEN:
             last_head, fresh_from = -1, -1
             if cell == 0:
-                at = np.int64(op.partner)
+                at = op.partner
         elif op.action == CLOSE and cell:
             if steps >= max_steps:
                 break
@@ -170,7 +179,7 @@ def _distance(
                     # Far enough into blank tape, with nothing to read, each turn is like the last.
                     if fresh_from < 0:
                         span, reads = 0, False
-                        for i in range(np.int64(op.partner) + 1, at + 1):
+                        for i in range(op.partner + 1, at + 1):
                             span += abs(ops[i].move) + ops[i].floor
                             reads |= ops[i].action == READ
                         if read >= len(values) or not reads:
@@ -178,7 +187,7 @@ def _distance(
                     elif head > fresh_from:
                         break
                 last_head = head
-            at = np.int64(op.partner)
+            at = op.partner
         at += 1
     for i in range(reach + 1):
         tape[i] = 0

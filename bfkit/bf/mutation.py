@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bfkit.bf.interpreter import inner, kernel
+from bfkit.bf.interpreter import inner, kernel, signed
 from bfkit.bf.machine import CLOSE, LEFT, MINUS, OPEN, PLUS, READ, RIGHT, WRITE
 
 LONGEST = 1000
@@ -18,7 +18,7 @@ _EDITS = np.repeat(np.arange(12, dtype=np.uint8), [14, 6, 6, 9, 5, 3, 6, 3, 5, 5
 def below(rng: np.ndarray, limit: int) -> int:
     """A random integer under `limit`, from the top bits of a 64-bit congruential generator."""
     rng[0] = rng[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    return np.int64(rng[0] >> np.uint64(33)) * limit >> 31
+    return signed(rng[0] >> np.uint64(33)) * limit >> 31
 
 
 @inner

@@ -60,7 +60,7 @@ def _cases_to_pass(task: Task, seed: int, deadline: float) -> list[Case]:
 
 def _load_kernels() -> None:
     """Compile the search, or fetch it from the disk cache, before the clock starts."""
-    nothing = Task("nothing", 2, [([], [])])
+    nothing = Task("nothing", 2, [Case([], [])])
     Worker(nothing.cases, nothing.base, "").load_kernels()
     score("", nothing)
 
@@ -94,7 +94,7 @@ def solve(
     by_clock = budget is None
     with tqdm(
         total=limit if by_clock else allowance,
-        desc="compiling (first time only)",
+        desc="starting (the first time, this compiles)",
         bar_format="{desc} {percentage:3.0f}%|{bar}| {elapsed}",
         disable=not progress,
         leave=False,
@@ -105,6 +105,7 @@ def solve(
 
         cases = _cases_to_pass(task, seed, start + limit / 4)
         team = [Worker(cases, task.base, f"{seed} {number}") for number in range(workers)]
+        bar.set_description_str("searching")
         record, interrupted = _Record(task), False
         record.offer("", False, 0, 0.0)
         with ThreadPoolExecutor(workers) as threads:

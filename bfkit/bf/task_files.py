@@ -28,7 +28,7 @@ class _Example(NamedTuple):
     held_out: bool
 
 
-def _numbers(cell: str) -> list[int]:
+def parse_values(cell: str) -> list[int]:
     """The values in `1 2 3`, `[1, 2, 3]` and the like."""
     inner = cell.strip().removeprefix("'")
     if inner[:1] + inner[-1:] in ("[]", "()", "{}"):
@@ -38,11 +38,8 @@ def _numbers(cell: str) -> list[int]:
         return []
     for word in words:
         if not _WHOLE.fullmatch(word):
-            raise ValueError(
-                f"{cell!r} is not a list of whole numbers such as 1 2 3; "
-                "to read it as text, pass text=True (--text)"
-            )
-    if len(words) > 1 and any(re.fullmatch(r"0\d+", word) for word in words[1:]):
+            raise ValueError(f"{cell!r} is not a list of whole numbers such as 1 2 3")
+    if re.fullmatch(r"[1-9]\d{0,2}([,\s]\d{3})*[,\s]0\d\d([,\s]\d{3})*", inner):
         raise ValueError(f"{cell!r} looks like one formatted number; write a list as 1 2 3")
     return [int(word.removesuffix(".0")) for word in words]
 
@@ -52,19 +49,25 @@ def _values(example: _Example, side: str, text_sides: tuple[str, ...]) -> Any:
     if isinstance(given, int | float):
         return [given]
     if not isinstance(given, str):
-        return given
+        return list(map(_unquoted, given)) if isinstance(given, list) else given
     try:
-        return list(given.encode()) if side in text_sides else _numbers(given)
+        return list(given.encode()) if side in text_sides else parse_values(given)
     except ValueError as error:
-        raise ValueError(f"{example.label}, {side}: {error}") from None
+        hint = ". If it is text, say text=True (--text)" if any(map(str.isalpha, given)) else ""
+        raise ValueError(f"{example.label}, {side}: {error}{hint}") from None
 
 
 def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for key, value in pairs:
-        if fields.setdefault(spreadsheet.simplify(key), value) != value:
+        if (name := spreadsheet.simplify(key)) in fields:
             raise ValueError(f"the key {key!r} is given twice in one object")
+        fields[name] = value
     return fields
+
+
+def _unquoted(value: Any) -> Any:
+    return int(value) if isinstance(value, str) and value.strip().isdecimal() else value
 
 
 def _read_json(content: str) -> tuple[dict[str, Any], list[_Example]]:
@@ -77,7 +80,9 @@ def _read_json(content: str) -> tuple[dict[str, Any], list[_Example]]:
         raise ValueError("its lists are nested too deeply for a task") from None
     if isinstance(fields, list):
         fields = {"cases": fields}
-    if fields.get("version", FORMAT_VERSION) != FORMAT_VERSION:
+    if not isinstance(fields, dict):
+        raise ValueError(f"it holds {fields!r}, where a task is a JSON object")
+    if _unquoted(fields.get("version", FORMAT_VERSION)) != FORMAT_VERSION:
         raise ValueError(f"it has version {fields['version']!r}; this bfkit reads {FORMAT_VERSION}")
     if "cases" not in fields:
         raise ValueError('it needs "cases": [{"input": [...], "output": [...]}, ...]')
@@ -133,22 +138,22 @@ def _read_csv(content: str, any_text: bool) -> list[_Example]:
     return examples
 
 
-def _read(content: str, name: str, base: int | None, text_sides: tuple[str, ...]) -> Task:
+def _read(content: str, path: Path, base: int | None, text_sides: tuple[str, ...]) -> Task:
     if not content.strip():
         raise ValueError("it is empty")
     if content.startswith(("PK\x03\x04", "ÐÏ")):
         raise ValueError("it is a spreadsheet's own format; save it as CSV")
-    if re.match(r'\s*(\{\s*["\'}\w]|\[\s*[\[{\]])', content):
+    if path.suffix.lower() == ".json" or re.match(r'\s*(\{\s*["\'}\w]|\[\s*[\[{\]])', content):
         fields, examples = _read_json(content)
     else:
         fields, examples = {}, _read_csv(content, bool(text_sides))
     if base is None:
-        base = validate.whole("base", fields.get("base", 256), 2, MAX_BASE)
+        base = validate.whole("base", _unquoted(fields.get("base", 256)), 2, MAX_BASE)
     pairs = [(e.label, [_values(e, side, text_sides) for side in _SIDES]) for e in examples]
     cases = check_cases(pairs, base)
     training = [case for case, example in zip(cases, examples) if not example.held_out]
     held_out = [case for case, example in zip(cases, examples) if example.held_out]
-    return Task(fields.get("name") or name, base, training, held_out)
+    return Task(fields.get("name") or path.stem, base, training, held_out)
 
 
 def read_task(path: files.PathLike, *, base: int | None = None, text: bool | str = False) -> Task:
@@ -167,6 +172,6 @@ def read_task(path: files.PathLike, *, base: int | None = None, text: bool | str
         base = validate.whole("base", base, 2, MAX_BASE)
     content = files.read_text(path)
     try:
-        return _read(content, Path(path).stem, base, text_sides)
+        return _read(content, Path(path), base, text_sides)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None

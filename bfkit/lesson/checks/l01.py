@@ -1,0 +1,66 @@
+"""Checks for lesson 01."""
+
+from collections.abc import Callable
+from typing import Any
+
+from bfkit import bf
+from bfkit.bf.task import Case
+from bfkit.lesson.exercises import Exercise
+
+
+def _near_miss(base: int, count: int) -> float:
+    return bf.score("+.-" + "." * (count - 1), bf.Task("", base, [Case([], [0] * count)])).reward
+
+
+def _output(code: str, values: list[int]) -> list[int] | str:
+    outcome = bf.run(code, values)
+    return outcome.output if outcome.status == "success" else outcome.status
+
+
+def _doubles(code: str) -> str | None:
+    for value in range(128):
+        if (output := _output(code, [value])) != [2 * value]:
+            return f"on the input {value}, {code} gives {str(output)[:80]}, not [{2 * value}]"
+    return None
+
+
+def _printed(printer: Callable[[list[int]], Any], values: list[int]) -> list[int] | str:
+    return _output(printer(values), [])
+
+
+def _cheats(code: str) -> str | None:
+    reward = bf.score(code, "reverse").reward
+    if "," in code:
+        return "it has a comma"
+    return None if reward >= 0.11 else f"it earns {reward:.4f}, which is under 0.11"
+
+
+EXERCISES = {
+    "near_miss": Exercise(
+        inputs=lambda rng: [(2, 1), (10, 2), (int(rng.integers(11, 40)), int(rng.integers(3, 7)))],
+        oracle=_near_miss,
+        hint="The distance is 1 and there is no bonus. Remember the final division.",
+    ),
+    "doubler": Exercise(
+        inputs=lambda rng: [()],
+        judge=_doubles,
+        hint="Count the first cell down to 0, and add to its neighbour in each turn of the loop.",
+    ),
+    "printer": Exercise(
+        inputs=lambda rng: [
+            ([],),
+            ([2],),
+            ([2, 1],),
+            ([0, 3, 3],),
+            (rng.integers(256, size=10).tolist(),),
+        ],
+        observe=_printed,
+        oracle=list,
+        hint="Writing a cell does not clear it. Move to a fresh one, or add only the difference.",
+    ),
+    "impostor": Exercise(
+        inputs=lambda rng: [()],
+        judge=_cheats,
+        hint="Write about as many values as a typical target has. Which value is near most others?",
+    ),
+}

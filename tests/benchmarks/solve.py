@@ -1,0 +1,57 @@
+"""`bf.solve` on the 26 tasks, each in its own process on one core. It can take many minutes.
+
+A task counts when the plain interpreter passes the program on every training and held-out case.
+"""
+
+import argparse
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+
+from bfkit import bf
+from tests.bf.oracles import plain_passes
+
+TARGET = 21
+
+
+def peak_megabytes():
+    if sys.platform == "win32":
+        return float("nan")
+    import resource
+
+    unit = 2**20 if sys.platform == "darwin" else 2**10
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
+
+
+def measure(name, seconds, seed):
+    task = bf.get_task(name)
+    result = bf.solve(task, seconds=seconds, seed=seed, progress=False)
+    correct = plain_passes(result.program, [*task.cases, *task.held_out], task.base)
+    verdict = "correct" if correct else "overfitted" if result.solved else "unsolved"
+    first = f"{result.seconds_to_solve:.1f}" if result.solved else "-"
+    line = (
+        f"{name:17} {verdict:10} {first:>7} {result.seconds:7.1f} {result.programs_run:11,} "
+        f"{peak_megabytes():5.0f}  {result.program}"
+    )
+    return correct, line
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tasks", nargs="*", default=bf.PAPER_TASKS)
+    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--workers", type=int, default=1, help="tasks to run side by side")
+    args = parser.parse_args()
+    print(f"{'task':17} {'verdict':10} first s total s {'programs':>11} {'MB':>5}  program")
+    solved = 0
+    with ProcessPoolExecutor(args.workers, max_tasks_per_child=1) as pool:
+        for correct, line in pool.map(
+            partial(measure, seconds=args.seconds, seed=args.seed), args.tasks
+        ):
+            solved += correct
+            print(line, flush=True)
+    print(
+        f"{solved} of {len(args.tasks)} correct within {args.seconds:g} s each "
+        f"(target: {TARGET} of 26 within 60 s, under 2,000 MB)"
+    )
