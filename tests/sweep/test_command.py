@@ -1,0 +1,158 @@
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from bfkit import bf, cli
+from bfkit.sweep import read_results, searches, store, worker
+from bfkit.sweep.plan import read_plan
+
+PLAN = "tasks: [twice.json, add]\nmethods: [random]\nbudget: 200\nseeds: 2\n"
+
+
+def test_only_what_is_missing_runs(write_plan, sweep_here, tmp_path):
+    plan = write_plan(PLAN)
+    keys = [run.key for run in read_plan(plan).runs]
+    assert sweep_here(plan, "--max-runs", "0") == (0, [])
+    assert set(read_results(tmp_path / "out").status) == {"missing"}
+    assert sweep_here(plan, "--max-runs", "2") == (0, keys[:2])
+    half = read_results(tmp_path / "out")
+    assert half.groupby("seed").status.agg(set).tolist() == [{"done"}, {"missing"}]
+    assert sweep_here(plan) == (0, keys[2:])
+    assert sweep_here(plan) == (0, [])
+    assert len(sweep_here(write_plan(PLAN.replace("seeds: 2", "seeds: 3")))[1]) == 2
+    assert len(pd.read_csv(tmp_path / "out" / "results.csv")) == 6
+
+
+def test_a_sweep_goes_on_at_a_later_commit(write_plan, sweep_here, tmp_path, monkeypatch):
+    for commit in ("earlier", "later"):
+        monkeypatch.setattr(worker, "provenance", lambda commit=commit: {"commit": commit})
+        sweep_here(write_plan(PLAN), "--max-runs", "2")
+    assert read_results(tmp_path / "out").commit.tolist() == ["earlier"] * 2 + ["later"] * 2
+
+
+def test_a_changed_plan_never_shows_old_results(write_plan, sweep_here, tmp_path):
+    sweep_here(write_plan(PLAN))
+    sweep_here(write_plan(PLAN.replace("200", "300")), "--max-runs", "0")
+    assert set(read_results(tmp_path / "out").status) == {"missing"}
+    assert sweep_here(write_plan(PLAN)) == (0, [])
+
+
+@pytest.mark.parametrize("method", ["genetic", "pqt", "solve"])
+def test_a_stored_run_is_the_direct_call(method, write_plan, sweep_here, tmp_path):
+    sweep_here(write_plan(f"tasks: echo\nmethods: {method}\nbudget: 2000\nseeds: [7]"))
+    (row,) = read_results(tmp_path / "out").itertuples()
+    limits = {"budget": 2000, "seconds": None, "seed": 7}
+    task = bf.get_task("echo")
+    direct = bf.solve(task, **limits) if method == "solve" else bf.train(task, method, **limits)
+    assert (row.program, row.programs_run) == (direct.program, direct.programs_run)
+    assert (row.solved, row.held_out_accuracy) == (direct.solved, direct.held_out_accuracy)
+    assert (tmp_path / "out" / "results" / f"{row.key}.json").stat().st_size < 2000
+
+
+def test_a_failure_is_recorded_and_tried_again(write_plan, sweep_here, tmp_path, monkeypatch):
+    real = searches.execute
+    with monkeypatch.context() as patch:
+        patch.setattr(searches, "execute", lambda job: real(job) if job["seed"] else 1 / 0)
+        code, keys = sweep_here(write_plan(PLAN))
+    results = read_results(tmp_path / "out")
+    assert code == 1
+    assert results.status.tolist() == ["failed", "failed", "done", "done"]
+    assert "ZeroDivisionError" in results.error[0]
+    assert sweep_here(write_plan(PLAN)) == (0, keys[:2])
+
+
+def test_an_interrupt_keeps_what_is_done(write_plan, sweep_here, tmp_path, monkeypatch):
+    def execute(job, real=searches.execute):
+        if job["seed"]:
+            raise KeyboardInterrupt
+        return real(job)
+
+    monkeypatch.setattr(searches, "execute", execute)
+    assert sweep_here(write_plan(PLAN))[0] == 130
+    assert read_results(tmp_path / "out").status.tolist() == ["done"] * 2 + ["missing"] * 2
+
+
+def test_a_lesson_runs_over_a_grid(write_plan, sweep_here, tmp_path):
+    plan = write_plan("lesson: tiny.ipynb\ngrid: {gamma: [0.75, 1]}\nseeds: [4]")
+    assert sweep_here(plan)[0] == 1
+    good, bad = read_results(tmp_path / "out").itertuples()
+    assert (good.gamma, good.horizon, good.seed, good.result_seed) == (0.75, 4, 4, "its own")
+    assert (tmp_path / "out" / "outputs" / good.key / "tiny.ipynb").is_file()
+    assert "gamma is too large" in bad.error
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "expected"),
+    [
+        ("lesson: tiny.ipynb\nparameters: {source: notes.txt}", "text", "from the client"),
+        ("tasks: twice.json\nmethods: solve\nbudget: 100000", "solved", True),
+    ],
+)
+def test_a_job_needs_none_of_the_clients_files(text, name, expected, write_plan):
+    plan = write_plan(text)
+    (plan.parent / "notes.txt").write_text("from the client")
+    (run,) = read_plan(plan).runs
+    for path in plan.parent.iterdir():
+        path.unlink()
+    assert worker.execute(run.job)[0]["results"][name] == expected
+
+
+def test_a_worker_with_other_code_refuses(write_plan):
+    search = read_plan(write_plan("tasks: add\nmethods: random\nbudget: 64")).runs[0].job
+    lesson = read_plan(write_plan("lesson: tiny.ipynb")).runs[0].job
+    other_cases = {**search, "task": {**search["task"], "held_out": []}}
+    for job in (other_cases, {**search, "revision": 0}, {**lesson, "code": "other"}):
+        assert "this worker" in worker.execute(job)[0]["error"]
+
+
+@pytest.mark.parametrize("damage", ['{"format": "bfkit-sw', "[]", ""])
+def test_a_damaged_result_is_run_again(damage, write_plan, sweep_here, tmp_path):
+    _, keys = sweep_here(write_plan(PLAN))
+    (tmp_path / "out" / "results" / f"{keys[1]}.json").write_text(damage)
+    assert "cut short" in read_results(tmp_path / "out").error[1]
+    assert sweep_here(write_plan(PLAN)) == (0, [keys[1]])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [({"mine": 1}, "not written by"), ({"format": "bfkit-sweep", "version": 2}, "version 2")],
+)
+def test_a_foreign_index_is_left_alone(content, message, write_plan, sweep_here, tmp_path, capsys):
+    index = tmp_path / "out" / "sweep.json"
+    index.parent.mkdir()
+    index.write_text(json.dumps(content))
+    assert sweep_here(write_plan(PLAN)) == (2, [])
+    assert message in capsys.readouterr().err
+    assert json.loads(index.read_text()) == content
+    with pytest.raises(ValueError, match=message):
+        read_results(index.parent)
+
+
+def test_returned_files_stay_in_their_folder(tmp_path):
+    with pytest.raises(ValueError, match="outside the run's folder"):
+        store.write_record(tmp_path, "key", {"status": "done"}, {"../other.txt": b""})
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("option", [["--workers", "0"], ["--max-runs", "-1"], ["--scheduler", ""]])
+def test_bad_options_are_refused(option, write_plan, sweep_here, capsys):
+    assert sweep_here(write_plan(PLAN), *option) == (2, [])
+    assert option[0] in capsys.readouterr().err
+
+
+def test_running_without_dask_says_what_to_install(write_plan, tmp_path, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert cli.main(["sweep", str(write_plan(PLAN)), "--out", str(tmp_path / "out")]) == 2
+    assert "pip install distributed" in capsys.readouterr().err
+
+
+def test_reading_needs_neither_dask_nor_numba(write_plan, sweep_here, tmp_path):
+    sweep_here(write_plan(PLAN))
+    script = (
+        "import sys; sys.modules.update(dask=None, distributed=None, numba=None);"
+        "from bfkit.sweep import read_results; print(len(read_results(sys.argv[1])))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, tmp_path / "out"]).strip() == b"4"
