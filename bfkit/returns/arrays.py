@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
-# Far beyond any real reward, and small enough that sums of squared returns cannot overflow.
-LARGEST_REWARD = 1e100
+# Far beyond any real reward, and small enough that no return overflows even float32.
+LARGEST_REWARD = 1e30
 MAX_STEPS = 50_000_000
 
 RowName = Callable[[int], str]
@@ -28,7 +28,8 @@ def refuse(name: str, values: np.ndarray, bad: np.ndarray, wanted: str, row_name
     if bad.any():
         index = np.unravel_index(bad.argmax(), bad.shape)
         place = row_name(int(index[0])) + "".join(f", environment {i}" for i in index[1:])
-        shown = "NaN" if values[index] != values[index] else repr(values.item(index))[:60]
+        value = values.item(index)
+        shown = "NaN" if isinstance(value, float) and np.isnan(value) else repr(value)[:60]
         raise ValueError(f"{name} has {shown} at {place}; it must hold {wanted}")
 
 

@@ -21,14 +21,15 @@ class Preset(NamedTuple):
     skips_reset_row: bool = False  # an environment sits out the call after its episode's end
     zero_on_reset: bool = True
     shared: bool = True  # one set of statistics serves all environments
+    float32: bool = False  # the sums are stored in single precision
     clip: float = np.inf
 
 
 PRESETS = {
     "gymnasium": Preset(zero_before=True, zero_on_reset=False, shared=False),
-    "gymnasium-next-step": Preset(zero_before=True, skips_reset_row=True),
-    "gymnasium-same-step": Preset(zero_before=True, zero_after=True),
-    "gymnasium-disabled": Preset(zero_before=True, zero_after=True, zero_others=True),
+    "gymnasium-next-step": Preset(zero_before=True, skips_reset_row=True, float32=True),
+    "gymnasium-same-step": Preset(zero_before=True, zero_after=True, float32=True),
+    "gymnasium-disabled": Preset(zero_before=True, zero_after=True, zero_others=True, float32=True),
     "stable-baselines3": Preset(zero_after=True, clip=10.0),
     "gym-0.26": Preset(zero_after=True, zero_on_reset=False),
     "baselines": Preset(zero_after=True, clip=10.0),
@@ -104,7 +105,12 @@ def _run(
                 resting[k] = False
                 continue
             kept = 0.0 if preset.zero_before and terminated[t, i] else gamma
-            total = totals[k] = sums[t, i] = kept * totals[k] + rewards[t, i]
+            if preset.float32:
+                carried = np.float32(kept) * np.float32(totals[k])
+                total = np.float64(np.float32(carried + rewards[t, i]))
+            else:
+                total = kept * totals[k] + rewards[t, i]
+            totals[k] = sums[t, i] = total
             # Welford's update, value by value, equals the libraries' update by batches.
             count += 1
             surprise = total - mean

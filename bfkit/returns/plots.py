@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from bfkit.returns.sequences import forward_v1, forward_v2, true_return
+from bfkit.returns.verdicts import TOLERANCE, other_reading
 
 _LINES: dict[str, dict[str, Any]] = {
     "true": {"color": "C6", "linestyle": "-"},
@@ -116,4 +117,64 @@ def counterexamples(
         panels[0].set_title(name)
     for axes in grid[:, 1:].flat:
         axes.set_ylabel("")
+    return figure
+
+
+def factors(report: pd.DataFrame, subject: str = "") -> Figure:
+    """An audit's scale factors with their intervals."""
+    facts, factor = report.attrs, report["scale_factor"]
+    wrong = sum(str(verdict).startswith("too") for verdict in report["verdict"])
+    finding = f"{wrong} of {len(report)} normalisers mis-scale the rewards"
+    if not facts["verdict"]:
+        finding = "too little evidence for a verdict"
+    elif facts["readings_differ"] and not wrong:
+        finding = "which normalisers are right depends on how truncation is read"
+    title = f"{subject}: {finding}" if subject else finding.capitalize()
+    figure = _figure(title, 8, 1.7 + 0.27 * len(report))
+    axes, rows = figure.subplots(), np.arange(len(report))
+    axes.axvspan(1 / TOLERANCE, TOLERANCE, color="C2", alpha=0.2, lw=0, label="within 10%")
+    axes.hlines(rows, report["factor_low"], report["factor_high"], "C0", label="95% interval")
+    axes.plot(factor, rows, "o", color="C0", label=f"if truncation {facts['truncation']}")
+    shown = [0.6, 1.6, *factor]
+    if facts["readings_differ"]:
+        label = f"if it {other_reading(facts['truncation'])}"
+        axes.plot(report["other_scale_factor"], rows, "D", color="C1", mfc="none", label=label)
+        shown += list(report["other_scale_factor"])
+    axes.set(xscale="log", xlim=(np.nanmin(shown) / 1.5, np.nanmax(shown) * 1.5))
+    axes.set(xlabel="size of the scaled rewards ÷ their right size", ylim=(len(rows) - 0.5, -0.5))
+    axes.set_yticks(rows, report.index)
+    _plain_logarithmic(axes.xaxis)
+    figure.legend(loc="outside lower center", ncols=4)
+    return figure
+
+
+def running_estimates(
+    estimates: Mapping[str, np.ndarray], truths: Mapping[str, float], title: str
+) -> Figure:
+    """Each normaliser's variance step by step, against levels that it might aim for."""
+    figure = _figure(title, 8, 3.8)
+    axes = figure.subplots()
+    for (name, values), style in zip(estimates.items(), ["-", "--", "-."]):
+        axes.plot(np.arange(1, len(values) + 1)[200::20], values[200::20], style, label=name)
+    for (name, level), style in zip(truths.items(), [":", (0, (1, 4))]):
+        axes.axhline(level, color="k", linestyle=style, linewidth=1.5, label=name)
+    axes.set(yscale="log", xlabel="step", ylabel="estimated variance")
+    _plain_logarithmic(axes.yaxis)
+    figure.legend(loc="outside lower center", ncols=2)
+    return figure
+
+
+def learning(success: Mapping[str, np.ndarray], rates: Sequence[float], title: str) -> Figure:
+    """Success against learning rate. Each array has a row for each rate and a column a seed."""
+    figure = _figure(title, 8, 4)
+    axes = figure.subplots()
+    for name, runs in success.items():
+        mean, error = runs.mean(axis=1), 1.96 * runs.std(axis=1, ddof=1) / np.sqrt(runs.shape[1])
+        look = _LINES[name]
+        axes.plot(rates, mean, marker=_MARKERS[name], label=_LABELS[name], **look)
+        axes.fill_between(rates, mean - error, mean + error, color=look["color"], alpha=0.15, lw=0)
+    axes.set(xscale="log", xlabel="learning rate", ylabel="chance of reaching the goal")
+    axes.set_ylim(bottom=0)
+    _plain_logarithmic(axes.xaxis)
+    axes.legend(title="rewards scaled by the spread of", alignment="left")
     return figure

@@ -1,5 +1,8 @@
 """Synthetic reward streams, and the three sequences written out from their definitions."""
 
+import itertools
+
+import gymnasium as gym
 import numpy as np
 
 
@@ -41,3 +44,25 @@ def slow_forward(rewards, done, gamma, zero_before):
         if ended and not zero_before:
             total = 0.0
     return sums
+
+
+class Playback(gym.Env):
+    """Pays a given stream whatever the action, and starts again when it runs out."""
+
+    observation_space = action_space = gym.spaces.Discrete(1)
+
+    def __init__(self, rewards, terminated, truncated=None):
+        truncated = np.zeros(len(rewards), bool) if truncated is None else truncated
+        columns = np.array(rewards, float), np.array(terminated, bool), np.array(truncated, bool)
+        self.rows = itertools.cycle(zip(*(column.tolist() for column in columns)))
+
+    def reset(self, *, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        return 0, *next(self.rows), {}
+
+
+def mixed(rng, shape):
+    """Rewards, terminations and truncations, some of them on the same step."""
+    return rng.normal(1, 2, shape), rng.random(shape) < 0.1, rng.random(shape) < 0.05
