@@ -13,7 +13,8 @@ from bfkit.bf.frontier import CLOSEST, ENTRIES, PROGRAMS, STEPS
 from bfkit.bf.machine import MAX_STEPS, to_code, to_tokens
 from bfkit.bf.task import Case, pack
 
-_SLICE_STEPS = 20_000_000  # some tens of milliseconds
+_SLICE_STEPS = 10_000_000  # some tens of milliseconds
+_BRIEF = 300_000  # programs in the shortest attempt
 
 
 class Plan(NamedTuple):
@@ -64,6 +65,7 @@ class Worker:
         )
         computed = [bool(set(case.output) - {0, *case.input}) for case in cases]
         self.computes = 4 * sum(computed) > len(cases)  # outputs are not just inputs rearranged
+        self.creep_every = 16 if not self.computes else 4 if len(cases) > 2 else 2
         self.attempts = self.attempt_ends = 0
         self.solution: str | None = None
         self.waiting: list[str] = []
@@ -85,7 +87,8 @@ class Worker:
     def _plan(self) -> Plan:
         """No one setting suits all tasks, so draw one from the ranges that did well on many."""
         # Creeping up on the right numbers builds constants, and misleads on everything else.
-        creeps = self.random.random() < (0.02, 0.2, 0.8)[self.computes * (1 + (len(self.pool) < 3))]
+        creeps = (self.attempts + 2) % self.creep_every == 0
+        brief = creeps or self.solution is not None
         parts = [0.0] * 7
         parts[behaviour.PREFIX] = self._spread(0.1, 1)
         parts[behaviour.ORDER] = self._sometimes(0.5, 0.1, 1)
@@ -95,12 +98,16 @@ class Worker:
         parts[behaviour.ON_TAPE] = self._sometimes(0.5 if self.computes else 0.25, 0.05, 0.5)
         parts[behaviour.EXACT] = self._spread(0.05, 2)
         patience = self._spread(1.5, 5)
+        if creeps:  # each value must be worth the signs that it takes
+            scale = self._spread(30, 200) * max(len(self.pool[0].output), 2)
+        else:
+            scale = self._spread(7, 50) * patience
         return Plan(
-            programs=500_000 if creeps else 3_000_000,
+            programs=_BRIEF if brief else _BRIEF * (2, 3, 2, 4, 12)[self.attempts % 5],
             cases=3 + int(4 * self.random.random()),
             smallness=1 + int(6 * self.random.random()),
             parts=parts,
-            error_scale=patience * (self._spread(30, 400) if creeps else self._spread(7, 50)),
+            error_scale=scale,
             patience=patience,
             crowding=self._spread(0.2, 4),
             run_discount=float(creeps),
@@ -109,8 +116,8 @@ class Worker:
         )
 
     def _start_attempt(self) -> None:
-        self.attempts += 1
         self.plan = plan = self._plan()
+        self.attempts += 1
         self.attempt_ends = self.programs_run + plan.programs
         unused = list(self.pool)
         chosen: list[Case] = []

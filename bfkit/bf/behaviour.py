@@ -7,7 +7,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from bfkit.bf.interpreter import inner, kernel, signed
-from bfkit.bf.machine import CLOSE, LEFT, MAX_STEPS, MINUS, OPEN, PLUS, READ, RIGHT
+from bfkit.bf.machine import CLOSE, LEFT, MAX_STEPS, MINUS, OPEN, PLUS, READ, RIGHT, WRITE
 
 # The parts of the error, which each attempt weighs in its own way.
 PREFIX, ORDER, EXTRA, LENGTH, NEARNESS, ON_TAPE, EXACT = range(7)
@@ -141,6 +141,26 @@ def observe(
         + weights[EXACT]
     )
     return finished, error, state, mix(prefix + 1, common << 20), steps
+
+
+@inner
+def write_next_value(scratch: Scratch, length: int, cases: Cases) -> int:
+    """Add the signs and the `.` that write the first case's next value. Returns the new length."""
+    base, tape = cases.base, scratch.tape
+    finished, _, written, _, head, reach = execute(
+        scratch, length, cases.inputs[0], base, cases.step_limits[0], cases.room[0]
+    )
+    cell = tape[head]
+    for i in range(reach + 1):
+        tape[i] = 0
+    if not finished or written >= cases.target_lengths[0]:
+        return length
+    up = (cases.targets[0, written] - cell) % base
+    signs = min(up, base - up, 255)
+    for i in range(signs):
+        scratch.code[length + i] = PLUS if 2 * up <= base else MINUS
+    scratch.code[length + signs] = WRITE
+    return length + signs + 1
 
 
 @kernel

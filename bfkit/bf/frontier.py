@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bfkit.bf.behaviour import Cases, Scratch, mix, observe
+from bfkit.bf.behaviour import Cases, Scratch, mix, observe, write_next_value
 from bfkit.bf.interpreter import inner, kernel
 from bfkit.bf.machine import MINUS, PLUS
 from bfkit.bf.mutation import below, mutate, tidy
@@ -128,7 +128,7 @@ def consider(
         finished, miss, state, reached, steps = observe(
             scratch, length, cases, case, taste.weights[case]
         )
-        counts[STEPS] += steps + length
+        counts[STEPS] += steps
         error += miss
         parent_so_far += archive.parent_errors[case]
         parent_rest -= archive.parent_errors[case]
@@ -227,15 +227,19 @@ def expand(
         counts[PROGRAMS] += 1
         # Once the near neighbours have all been tried, take longer leaps.
         leap = min(3 + int(1.5 * math.log1p(parent.expansions)), 11)
-        for _ in range(min(CHILDREN, program_limit - counts[PROGRAMS])):
+        for child in range(min(CHILDREN, program_limit - counts[PROGRAMS])):
             edits = 1
             while below(rng, 16) < leap and edits < 6:
                 edits += 1
             donor = entries[queue[below(rng, min(counts[ENTRIES], 1024))].entry]
             genes = archive.text[donor.start : donor.start + donor.length]
-            length = _load(archive, index, scratch)
-            length = mutate(scratch.code, length, edits, genes, cases.base, rng)
+            if child == 0 and taste.run_discount:  # the parent is still in `scratch`
+                length = write_next_value(scratch, length, cases)
+            else:
+                length = _load(archive, index, scratch)
+                length = mutate(scratch.code, length, edits, genes, cases.base, rng)
             length = tidy(scratch.code, length, scratch.jumps)
+            counts[STEPS] += 50 + 2 * length  # roughly what making a child costs
             if length < 0 or _ran_lately(archive.recent, scratch.code, length, bar):
                 continue
             if consider(archive, scratch, length, cases, taste, bar):

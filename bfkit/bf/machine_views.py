@@ -8,7 +8,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bfkit import validate
+from bfkit.bf.interpreter import STEP_LIMIT
 from bfkit.bf.machine import MAX_STEPS, Machine
+from bfkit.bf.reward import score_with_status
+from bfkit.bf.task import Task
 from bfkit.bf.task_files import parse_values
 
 _WINDOW = 60  # boxes in one row of the stepper
@@ -81,20 +84,21 @@ def stepper(code: str, input: str, steps: int, base: int = 256) -> _Html:
     return _Html(f"<div>{''.join(rows)}<p>{html.escape(caption)}</p></div>", caption)
 
 
-def typing_path(code: str, rewards: Sequence[float], statuses: Sequence[str]) -> Figure:
+def hit_step_limit(tokens: np.ndarray, task: Task) -> np.ndarray:
+    return score_with_status(tokens, task)[1] == STEP_LIMIT
+
+
+def typing_path(code: str, rewards: Sequence[float]) -> Figure:
     """The reward after each character of `code`, starting with none."""
     figure = Figure()
     axes = figure.subplots()
-    typed, earned = np.arange(len(rewards)), np.array(rewards)
-    endless = np.array(statuses) == "step-limit"
-    axes.plot(typed, earned, "o-", color="C0", label="the program so far")
-    if endless.any():
-        axes.plot(typed[endless], earned[endless], "X", color="C1", ms=11, label="step limit")
-    axes.axhline(0.25, color="C6", ls="--", lw=1, label="the most that partial credit can give")
+    typed = np.arange(len(rewards))
+    axes.plot(typed, rewards, "o-", color="C0", label="the program so far")
+    axes.axhline(0.25, color="C6", ls="--", lw=1, label="the most without an exact match")
     axes.set_xticks(typed, ["", *code], fontfamily="monospace", fontsize=14)
     axes.set(xlabel="last character typed", ylabel="reward")
     axes.set_title(
-        f"Until its last character, a correct program earns at most {max(rewards[:-1]):.2f}"
+        f"Until its last character, this correct program earns at most {max(rewards[:-1]):.2f}"
     )
     axes.legend(loc="upper left")
     return figure

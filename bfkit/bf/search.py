@@ -12,7 +12,7 @@ from bfkit.bf.attempts import Worker
 from bfkit.bf.catalogue import as_task
 from bfkit.bf.result import Result
 from bfkit.bf.reward import score
-from bfkit.bf.task import Case, Task, draw_cases
+from bfkit.bf.task import Case, Task, check_cases, draw_cases
 
 _EXTRA_CASES = 1000
 _SHORTENING_PATIENCE = 500_000_000  # machine steps without a gain: a second or two
@@ -51,8 +51,9 @@ def _cases_to_pass(task: Task, seed: int, deadline: float) -> list[Case]:
         return cases
 
     def draw(rng: random.Random) -> Case:
-        # A known case counts as a repeat, so a slow sampler is soon left alone.
-        return sampler(rng) if time.perf_counter() < deadline else cases[0]
+        if time.perf_counter() > deadline:
+            return cases[0]  # repeats soon end the drawing, and leave time to search
+        return check_cases([("what the sampler drew", sampler(rng))], task.base)[0]
 
     rng = random.Random(f"cases {seed}")
     return cases + draw_cases(draw, _EXTRA_CASES, rng, [*cases, *task.held_out])

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from bfkit import bf, cli
 from bfkit.bf import attempts, mutation
-from bfkit.bf.search import solve
 from tests.bf.oracles import plain_passes, plain_run
 
 # No short program gives these outputs.
@@ -16,7 +15,7 @@ NOISE = bf.Task("noise", 256, np.random.default_rng(0).integers(1, 256, (12, 2, 
 
 
 def search(task, budget=20_000_000, **options):
-    return solve(
+    return bf.solve(
         task, **{"seconds": None, "progress": False, "shorten": False} | options, budget=budget
     )
 
@@ -78,10 +77,20 @@ def test_a_sampler_refutes_an_overfitted_program_but_never_shows_held_out_inputs
     assert len(pools[-1]) > 100 and not any(case in pools[-1] for case in task.held_out)
 
 
+def test_a_sampler_that_draws_no_cases_is_named():
+    with pytest.raises(ValueError, match="sampler drew must be an input and an output"):
+        search(bf.Task("t", 9, [([1], [1])], sampler=lambda rng: [1, 2, 3]))
+
+
+def test_a_long_constant_is_spelt_out():
+    task = bf.Task("greeting", 256, [([], b"Hello, World!")])
+    assert plain_passes(search(task, 100_000).program, task.cases)
+
+
 def test_the_clock_stops_it(monkeypatch):
     ticks = iter(range(10**6))
     monkeypatch.setattr(time, "perf_counter", lambda: next(ticks) / 10)
-    result = solve(NOISE, seconds=1, progress=False)
+    result = bf.solve(NOISE, seconds=1, progress=False)
     assert result.programs_run > 0 and 1 <= result.seconds < 1.5
 
 
@@ -134,7 +143,7 @@ def test_tidying_keeps_what_a_program_writes(code, values):
 )
 def test_bad_options_are_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
-        solve("echo", **options)
+        bf.solve("echo", **options)
 
 
 def test_progress_can_be_shown(capsys):
