@@ -1,0 +1,81 @@
+"""Lesson 10's exercises. Weights are judged by what they compute."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from bfkit import rasp
+from bfkit.lesson.exercises import Exercise
+
+_MOST_PARAMETERS = 1000
+
+
+def _judge_lead(lead: float, keys: int, leak: float) -> str | None:
+    others = (keys - 1) * np.exp(-lead)
+    share = others / (1 + others)
+    return None if np.isclose(share, leak, 1e-4, 0) else f"gave {lead:.4g}, which leaks {share:.4g}"
+
+
+def _run_mlp(answer: Callable[[], Any], a: float, b: float) -> list[float]:
+    w1, w2 = answer()
+    return (np.maximum(np.array([a, b]) @ w1, 0) @ w2).ravel().tolist()
+
+
+def _judge_mirror(matrices: Any, length: int) -> str | None:
+    q, k = matrices
+    x = np.arange(length)[:, None] ** np.arange(3.0)
+    scores = (x @ q) @ (x @ k).T
+    raised = np.exp(scores - scores.max(axis=1, keepdims=True))
+    shares = np.fliplr(raised).diagonal() / raised.sum(axis=1)
+    if shares.min() >= 0.99:
+        return None
+    return f"position {shares.argmin()} gives its mirror image {shares.min():.1%} of its attention"
+
+
+def _judge_palindrome(sop: rasp.SOp) -> str | None:
+    model = rasp.compile(sop, "abc", 8)
+    for half in map("".join, itertools.product("abc", repeat=4)):
+        mirror = half[::-1]
+        for text in [
+            half + mirror,
+            half + half,
+            *(half + mirror[:i] + "a" + mirror[i + 1 :] for i in range(4)),
+        ]:
+            if (verdict := model(text)) != [text == text[::-1]] * 8:
+                return f"gave {verdict} on {text!r}"
+    if model.parameters >= _MOST_PARAMETERS:
+        return f"is right, but has {model.parameters:,} parameters"
+    return None
+
+
+EXERCISES = {
+    "lead_needed": Exercise(
+        inputs=lambda rng: [(2, 0.5), (3, 0.1), (158, 1e-6), (int(rng.integers(4, 99)), 0.01)],
+        judge=_judge_lead,
+        hint="Give the winner exp(s) and each other key 1, then divide by the total.",
+    ),
+    "smaller_mlp": Exercise(
+        inputs=lambda rng: [
+            (1, 2),
+            (2, 1),
+            (-3, 5),
+            (-1, -4),
+            tuple(rng.normal(0, 50, 2).tolist()),
+        ],
+        observe=_run_mlp,
+        oracle=lambda a, b: [min(a, b)],
+        hint="Start from a, and take off what it has more than b. A negative a needs its own unit.",
+    ),
+    "mirror_head": Exercise(
+        inputs=lambda rng: [(2,), (5,), (int(rng.integers(6, 60)),)],
+        judge=_judge_mirror,
+        hint="The target is t = length - 1 - i. Write 2t in terms of 1 and i, then add sharpness.",
+    ),
+    "palindrome": Exercise(
+        inputs=lambda rng: [()],
+        judge=_judge_palindrome,
+        hint="Tables of two s-ops are dear, and so are sums of True and False. Subtract numbers.",
+    ),
+}

@@ -1,0 +1,23 @@
+import math
+
+import numpy as np
+
+from bfkit import rasp
+
+CHANGED = {"grid": ["S.G"], "steps": 20, "runs": 1, "seed": 2}
+
+
+def check_changed(results):
+    assert results["tokens"] == 40
+    assert results["greedy_moves_at_the_end"] == {"intact": [2], "generator knocked out": [4]}
+
+
+WRONG = {
+    "lead_needed": lambda keys, leak: -math.log(leak),
+    "smaller_mlp": lambda: (np.array([[1, 1], [0, -1]]), np.array([[1], [-1]])),
+    "mirror_head": lambda length: (
+        np.array([[2 * length - 2, -1], [-2, 0], [0, 0]]),
+        np.eye(3)[:, 1:],
+    ),
+    "palindrome": lambda: rasp.minimum(rasp.index(7 - rasp.indices) == rasp.tokens),
+}
