@@ -49,7 +49,7 @@ def cross(parents: np.ndarray, rate: float, rng: np.random.Generator) -> np.ndar
 
 
 class Evolution:
-    """Random programs until there is a population to breed from. Without `breeds`, there never is."""
+    """Random programs until there is a population, which without `breeds` is never."""
 
     def __init__(self, settings: dict[str, Any], rng: np.random.Generator, breeds: bool) -> None:
         self.settings, self.rng, self.breeds = settings, rng, breeds

@@ -102,7 +102,7 @@ class Experiment:
             raise
 
     def commit(self, scored: Scored) -> dict[str, float] | None:
-        """The second half: learn and record. Returns the history's new row, if this was an update."""
+        """The second half: learn and record. Returns the history's new row, if there is one."""
         tokens, rewards, statuses = scored
         if self._unseeded:
             self._notice(scored)

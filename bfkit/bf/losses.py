@@ -18,6 +18,28 @@ class Loss(NamedTuple):
     gradients: dict[str, np.ndarray]
 
 
+@njit(cache=True)
+def _logit_gradient(
+    probs: np.ndarray,
+    log_probs: np.ndarray,
+    taken: np.ndarray,
+    entropy: np.ndarray,
+    pull: np.ndarray,
+    flatten: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The lessons' formula in one pass over (token, position, program), and each log π(a_t)."""
+    gradient, chosen = np.empty_like(probs), np.zeros_like(pull)
+    for k in range(probs.shape[0]):
+        for t in range(probs.shape[1]):
+            for n in range(probs.shape[2]):
+                p, log_p, hit = probs[k, t, n], log_probs[k, t, n], taken[k, t, n]
+                gradient[k, t, n] = pull[t, n] * (p - hit) + flatten[n] * p * (
+                    log_p + entropy[t, n]
+                )
+                chosen[t, n] += hit * log_p
+    return gradient, chosen
+
+
 def loss(
     policy: Policy,
     batch: Batch,
@@ -31,26 +53,22 @@ def loss(
     """
     queued = len(batch.tokens) - len(rewards)
     own, scale = slice(queued, None), REFERENCE_BATCH / len(rewards)
-    chosen = np.einsum("ptk,ptk->pt", batch.log_probs, batch.taken)
-    terms = {
-        "policy": -scale * float(np.sum(chosen[own] * advantages)),
-        "entropy": scale * float(batch.entropy[own].sum(dtype=float)),
-        "value": 0.0,
-        "queue": -float(batch.log_prob[:queued].mean()) if queued else 0.0,
-        "l2": 0.0,
-    }
-
-    # How hard each token is pulled up, and how hard its distribution is flattened.
-    pull, flatten = np.zeros_like(chosen), np.zeros_like(chosen)
+    # How hard each token is pulled up, and how hard each program's distributions are flattened.
+    pull = np.empty(batch.tokens.shape, policy.dtype, order="F")
     pull[own] = scale * settings["policy_weight"] * advantages
     pull[:queued] = settings["queue_weight"] / max(queued, 1)
+    flatten = np.zeros(len(pull), policy.dtype)
     flatten[own] = scale * settings["entropy_weight"]
-    logit_gradient = batch.log_probs + batch.entropy[..., None]
-    logit_gradient *= flatten[..., None]
-    logit_gradient *= batch.probs
-    surprise = batch.probs - batch.taken
-    surprise *= pull[..., None]
-    logit_gradient += surprise
+    logit_gradient, chosen = _logit_gradient(
+        batch.probs.T, batch.log_probs.T, batch.taken.T, batch.entropy.T, pull.T, flatten
+    )
+    terms = {
+        "policy": -scale * float((chosen.T[own] * advantages).sum()),
+        "entropy": scale * float(batch.entropy[own].sum()),
+        "value": 0.0,
+        "queue": -float(batch.log_prob[:queued].sum()) / queued if queued else 0.0,
+        "l2": 0.0,
+    }
 
     value_gradient = None
     if batch.values is not None:
@@ -58,7 +76,7 @@ def loss(
         errors[own] = (batch.values[own] - rewards[:, None]) * batch.mask[own]
         terms["value"] = scale * float(np.sum(errors * errors, dtype=float))
         value_gradient = 2 * scale * settings["value_weight"] * errors
-    gradients = policy.backpropagate(batch, logit_gradient, value_gradient)
+    gradients = policy.backpropagate(batch, logit_gradient.T, value_gradient)
 
     if l2_weight := settings["l2_weight"]:
         decayed = {name: array for name, array in policy.weights.items() if name != "embedding"}

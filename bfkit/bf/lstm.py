@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bfkit.bf.vectors import ROWS, exp, inlined, kernel, lanes, larger, load, product, store, zero
+from bfkit.bf.vectors import exp, inlined, kernel, lanes, larger, load, product, store, zero
 
 TOKENS = 9
 END, RIGHT, LEFT, PLUS, MINUS, OPEN, CLOSE = range(7)
@@ -18,7 +18,10 @@ DRAW = -1  # in place of a token: sample one
 
 
 class Weights(NamedTuple):
-    """A stack's weights, or their gradients. The gates i, j, f, o lie side by side."""
+    """A stack's weights, or their gradients. The gates i, j, f, o lie side by side.
+
+    The weights are scaled so that every gate is 1 / (1 + exp(sum)); the gradients are not.
+    """
 
     table: np.ndarray  # (layer, token, gates): the bias, plus in layer 0 the token's whole effect
     upward: np.ndarray  # (layer, unit of the layer below, gates)
@@ -29,16 +32,11 @@ class Weights(NamedTuple):
 class Trace(NamedTuple):
     """What the forward pass leaves for the backward pass. Time 0 is the zero state."""
 
-    gates: np.ndarray  # (layer, time, program, gates), each gate padded
+    gates: np.ndarray  # (layer, time + 1, program, gates); the spare step is for junk lanes
     cells: np.ndarray  # (layer, time + 1, program, unit)
     hidden: np.ndarray  # (layer, time + 1, program, unit)
-    sums: np.ndarray  # (program, gates): scratch for the gates' arguments, or their gradients
+    sums: np.ndarray  # (program, gates): scratch for the gradients of the gates' arguments
     outputs: np.ndarray  # (program, output): scratch for the head's outputs, or their gradients
-
-
-@inlined
-def _sigmoid(x: Any) -> Any:
-    return 1.0 / (1.0 + exp(0.0 - x))
 
 
 @inlined
@@ -46,38 +44,40 @@ def _tanh(x: Any) -> Any:
     return 1.0 - 2.0 / (1.0 + exp(x + x))
 
 
+@inlined
+def _gates(gates: np.ndarray, row: int, u: int, size: int) -> Any:
+    """Every gate is kept as a sigmoid, and j is recovered by tanh(x) = 2 sigmoid(2x) - 1."""
+    i, j = load(gates, row, u), 2.0 * load(gates, row, size + u) - 1.0
+    return i, j, load(gates, row, 2 * size + u), load(gates, row, 3 * size + u)
+
+
 @kernel
 def _step(sizes: np.ndarray, weights: Weights, trace: Trace, inputs: np.ndarray, t: int) -> None:
     """Feed each program one token, and leave the head's outputs in `trace.outputs`."""
-    sums, pitch = trace.sums, trace.cells.shape[3]
     for layer, size in enumerate(sizes):
-        product(sums, trace.hidden[layer, t], weights.recurrent[layer, :size], 4 * size, False)
+        table, gates = weights.table[layer], trace.gates[layer, t]
+        before, cells = trace.cells[layer, t], trace.cells[layer, t + 1]
+        recurrent, soon = weights.recurrent[layer, :size], trace.gates[layer, t + 1]
+        product(gates, trace.hidden[layer, t], recurrent, 4 * size, False, soon)
         if layer:
             upward = weights.upward[layer, : sizes[layer - 1]]
-            product(sums, trace.hidden[layer - 1, t + 1], upward, 4 * size, True)
-        table, gates, hidden = (
-            weights.table[layer],
-            trace.gates[layer, t],
-            trace.hidden[layer, t + 1],
-        )
-        before, cells = trace.cells[layer, t], trace.cells[layer, t + 1]
-        for row in range(len(sums)):
+            product(gates, trace.hidden[layer - 1, t + 1], upward, 4 * size, True, cells)
+        for row in range(len(gates)):
             token = inputs[row]
-            for u in range(0, size, lanes(sums)):
-                i = _sigmoid(load(sums, row, u) + load(table, token, u))
-                j = _tanh(load(sums, row, size + u) + load(table, token, size + u))
-                f = _sigmoid(load(sums, row, 2 * size + u) + load(table, token, 2 * size + u) + 1.0)
-                o = _sigmoid(load(sums, row, 3 * size + u) + load(table, token, 3 * size + u))
-                store(gates, row, u, i)
-                store(gates, row, pitch + u, j)
-                store(gates, row, 2 * pitch + u, f)
-                store(gates, row, 3 * pitch + u, o)
+            for at in range(0, 4 * size, lanes(gates)):
+                odds = exp(load(gates, row, at) + load(table, token, at))
+                store(gates, row, at, 1.0 / (1.0 + odds))
+        hidden = trace.hidden[layer, t + 1]
+        for row in range(len(gates)):
+            for u in range(0, size, lanes(gates)):
+                i, j, f, _ = _gates(gates, row, u, size)
                 store(cells, row, u, load(before, row, u) * f + i * j)
         # A loop of its own, so that the processor need not wait for the cell that it has just made.
-        for row in range(len(sums)):
-            for u in range(0, size, lanes(sums)):
-                store(hidden, row, u, _tanh(load(cells, row, u)) * load(gates, row, 3 * pitch + u))
-    product(trace.outputs, trace.hidden[-1, t + 1], weights.head[: sizes[-1]], TOKENS, False)
+        for row in range(len(gates)):
+            for u in range(0, size, lanes(gates)):
+                store(hidden, row, u, _tanh(load(cells, row, u)) * load(gates, row, 3 * size + u))
+    head = weights.head[: sizes[-1]]
+    product(trace.outputs, trace.hidden[-1, t + 1], head, TOKENS, False, head)
 
 
 @inlined
@@ -186,11 +186,6 @@ def evaluate(
             values[t, row] = trace.outputs[row, 0]
 
 
-@inlined
-def _add_outer(total: np.ndarray, units: int, a: np.ndarray, b: np.ndarray, columns: int) -> None:
-    product(total[: (units + ROWS - 1) // ROWS * ROWS], a.T, b, columns, True)
-
-
 @kernel
 def backward(
     sizes: np.ndarray,
@@ -208,39 +203,44 @@ def backward(
     `transposed[layer]` is that layer's kernel, and the last one the head. `flow[layer]` holds the
     gradient of the kernel's input: the layer below's units, then the layer's own.
     """
-    sums, outputs, pitch, width = trace.sums, trace.outputs, trace.cells.shape[3], lanes(flow)
+    sums, outputs, width = trace.sums, trace.outputs, lanes(flow)
     top, output_count = len(sizes), len(output_gradient)
     for t in range(output_gradient.shape[1] - 1, -1, -1):
         for row in range(len(outputs)):
             live = row < len(lengths) and t < lengths[row]
             for output in range(output_count):
                 outputs[row, output] = output_gradient[output, t, row] if live else 0
-        _add_outer(gradients.head, sizes[-1], trace.hidden[-1, t + 1], outputs, output_count)
-        product(flow[top], outputs, transposed[top, :output_count], sizes[-1], False)
+        head, earlier = transposed[top, :output_count], max(t - 1, 0)
+        total = gradients.head[: sizes[-1]]
+        product(total, trace.hidden[-1, t + 1].T, outputs, output_count, True, head)
+        product(flow[top], outputs, head, sizes[-1], False, head)
         for layer in range(top - 1, -1, -1):
             size, below = sizes[layer], sizes[layer - 1] if layer else 0
             gates, table = trace.gates[layer, t], gradients.table[layer]
-            before, cells = trace.cells[layer, t], trace.cells[layer, t + 1]
+            before, hidden = trace.cells[layer, t], trace.hidden[layer, t + 1]
             above, later, carried = flow[layer + 1], flow[layer], cell_flow[layer]
             for row in range(len(sums)):
-                # Last vector first: its junk lanes spill into the next gate, which is written later.
+                # Last vector first: its junk lanes spill into the next gate, written after it.
                 for u in range((size - 1) // width * width, -1, -width):
-                    i, j = load(gates, row, u), load(gates, row, pitch + u)
-                    f, o = load(gates, row, 2 * pitch + u), load(gates, row, 3 * pitch + u)
-                    squashed = _tanh(load(cells, row, u))
+                    i, j, f, o = _gates(gates, row, u, size)
+                    h = load(hidden, row, u)
+                    squashed = h / (o + 1e-300)  # tanh(c), at less than the price of a tanh
                     dh = load(above, row, u) + load(later, row, below + u)
-                    dc = load(carried, row, u) + dh * o * (1.0 - squashed * squashed)
+                    dc = load(carried, row, u) + dh * (o - h * squashed)
                     store(carried, row, u, dc * f)
                     store(sums, row, u, dc * j * i * (1.0 - i))
                     store(sums, row, size + u, dc * i * (1.0 - j * j))
                     store(sums, row, 2 * size + u, dc * load(before, row, u) * f * (1.0 - f))
-                    store(sums, row, 3 * size + u, dh * squashed * o * (1.0 - o))
+                    store(sums, row, 3 * size + u, dh * h * (1.0 - o))
             for row in range(len(sums)):
                 token = tokens[t, row]
                 for at in range(0, 4 * size, width):
                     store(table, token, at, load(table, token, at) + load(sums, row, at))
-            _add_outer(gradients.recurrent[layer], size, trace.hidden[layer, t], sums, 4 * size)
+            # The trace has left the cache by now, so each product fetches part of the next step's.
+            total, soon = gradients.recurrent[layer, :size], trace.cells[layer, earlier]
+            product(total, trace.hidden[layer, t].T, sums, 4 * size, True, soon)
             if layer:
-                inputs = trace.hidden[layer - 1, t + 1]
-                _add_outer(gradients.upward[layer], below, inputs, sums, 4 * size)
-            product(later, sums, transposed[layer, : 4 * size], below + size, False)
+                total, soon = gradients.upward[layer, :below], trace.hidden[layer - 1, t]
+                product(total, trace.hidden[layer - 1, t + 1].T, sums, 4 * size, True, soon)
+            soon = trace.gates[layer, earlier]
+            product(later, sums, transposed[layer, : 4 * size], below + size, False, soon)

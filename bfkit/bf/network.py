@@ -18,6 +18,7 @@ class Network:
         self.layers = [
             (f"{name}.lstm{n}.kernel", f"{name}.lstm{n}.bias", size) for n, size in enumerate(sizes)
         ]
+        self.slopes = [np.repeat(np.array([-1, -2, -1, -1], dtype), size) for size in sizes]
         depth, rows, units = len(sizes), padded(count, ROWS), padded(max(sizes))
         gates = padded(3 * max(sizes) + units)
 
@@ -34,7 +35,7 @@ class Network:
             for _ in range(2)
         )
         self.trace = lstm.Trace(
-            gates=zeros(depth, length, rows, 4 * units),
+            gates=zeros(depth, length + 1, rows, padded(4 * max(sizes))),
             cells=zeros(depth, length + 1, rows, units),
             hidden=zeros(depth, length + 1, rows, units),
             sums=zeros(rows, gates),
@@ -50,14 +51,17 @@ class Network:
         self.output_scale = output_scale
         for n, (kernel_name, bias_name, size) in enumerate(self.layers):
             kernel, gates = np.asarray(named[kernel_name], self.dtype), 4 * size
-            self.weights.table[n, :, :gates] = named[bias_name]
-            self.weights.recurrent[n, :size, :gates] = kernel[-size:]
+            table, slopes = self.weights.table[n, :, :gates], self.slopes[n]
+            table[:] = named[bias_name]
+            table[:, 2 * size : 3 * size] += 1  # the forget gate starts out mostly open
+            self.weights.recurrent[n, :size, :gates] = kernel[-size:] * slopes
             if n:
-                self.weights.upward[n, : self.sizes[n - 1], :gates] = kernel[:-size]
+                self.weights.upward[n, : self.sizes[n - 1], :gates] = kernel[:-size] * slopes
             else:
                 # There are only nine inputs, so the first layer's input product is a look-up.
                 self.input_kernel, kernel = kernel[:-size].copy(), kernel[-size:]
-                self.weights.table[0, :, :gates] += self.embedding @ self.input_kernel
+                table += self.embedding @ self.input_kernel
+            table *= slopes
             self.transposed[n, :gates, : len(kernel)] = kernel.T
         head = np.asarray(named[f"{self.name}.head"], self.dtype) * output_scale
         self.weights.head[: self.sizes[-1], : head.shape[1]] = head

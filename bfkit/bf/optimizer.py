@@ -4,16 +4,25 @@ import math
 from collections.abc import Iterable, Mapping, MutableMapping
 
 import numpy as np
+from numba import njit
 
 from bfkit import validate
 
 OPTIMIZERS = ("sgd", "rmsprop", "adam")
 
 
+@njit(cache=True, fastmath={"reassoc"})
+def _square_sum(values: np.ndarray) -> float:
+    """In float64, which does not overflow, and with no BLAS, which would start threads."""
+    total = 0.0
+    for at in range(len(values)):
+        total += np.float64(values[at]) ** 2
+    return total
+
+
 def global_norm(arrays: Iterable[np.ndarray]) -> float:
     """The length of all the arrays laid end to end."""
-    flat = np.concatenate([array.ravel() for array in arrays], dtype=np.float64)
-    return math.sqrt(np.einsum("i,i", flat, flat))  # BLAS would start threads for this
+    return math.sqrt(sum(_square_sum(array.ravel()) for array in arrays))
 
 
 class Optimizer:

@@ -102,7 +102,7 @@ class Policy:
     def sample(
         self, count: int, length: int, rng: np.random.Generator, *, given: Any = None
     ) -> Batch:
-        """Write `count` programs of up to `length` tokens, after reading the `given` ones, if any."""
+        """Write `count` programs of up to `length` tokens, after reading any `given` ones."""
         count = validate.whole("count", count, 1 if given is None else 0)
         length = validate.whole("length", length, 1)
         if not isinstance(rng, np.random.Generator):
@@ -170,7 +170,7 @@ class Policy:
     def _networks(self, key: tuple) -> tuple[Network, ...]:
         """Room for a batch, with today's weights in it. Fresh memory is slow, so it is reused."""
         for name, shape in self._shapes(np.shape(self.weights["embedding"])[-1]).items():
-            if np.shape(self.weights.get(name, ())) != shape:
+            if name not in self.weights or np.asarray(self.weights[name]).shape != shape:
                 found = np.shape(self.weights[name]) if name in self.weights else "missing"
                 raise ValueError(f"weights[{name!r}] must have shape {shape}, not {found}")
         spare = next((entry for entry in reversed(self._spare) if entry[0] == key), None)
@@ -226,7 +226,7 @@ class Policy:
         log_probs, probs, taken = (part.T for part in np.ascontiguousarray(out[..., :count]))
         lengths.flags.writeable = False  # the backward pass trusts it
         batch = Batch(
-            inputs[1:, :count].T.copy(), lengths, probs, log_probs, taken, entropy[:, :count].T,
+            inputs[1:, :count].T.copy(), lengths, probs, log_probs, taken, entropy[:, :count].copy().T,
             log_prob, values, _inputs=inputs, _networks=networks, _policy=self,
         )  # fmt: skip
         weakref.finalize(batch, _keep, self._spare, (key, networks))

@@ -115,7 +115,7 @@ _CLASSROOM: dict[str, dict[str, Any]] = {
 
 
 def resolve(method: str, preset: str = "classroom", /, **given: Any) -> dict[str, Any]:
-    """All the settings that `method` uses, as JSON values. Other methods' are checked and dropped."""
+    """All the settings that `method` uses, as JSON values. Others are checked and dropped."""
     method = validate.choice("method", method, METHODS)
     preset = validate.choice("preset", preset, PRESETS)
     given = {

@@ -174,31 +174,40 @@ def exp(_: Any, vector: Any) -> Any:
     return vector(vector), generate
 
 
+def _prefetch(builder: Any, address: Any) -> None:
+    byte = ir.IntType(8).as_pointer()
+    kind = ir.FunctionType(ir.VoidType(), [byte, _INT, _INT, _INT])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [builder.inttoptr(address, byte), _INT(0), _INT(2), _INT(1)])
+
+
 def _tile(width: int) -> Any:
     """ROWS rows by `width` vectors of a product, with all the sums held in registers."""
 
     @intrinsic
-    def tile(_: Any, out: Any, a: Any, b: Any, row: Any, column: Any, add: Any) -> Any:
+    def tile(
+        _: Any, out: Any, a: Any, b: Any, row: Any, column: Any, add: Any, ahead: Any, pace: Any
+    ) -> Any:
         vector = Vector(out.dtype)
 
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
             def at(which: int, i: Any, j: Any, kind: Any) -> Any:
-                array = context.make_array(signature.args[which])(context, builder, args[which])
-                item = cgutils.get_item_pointer(
-                    context, builder, signature.args[which], array, [i, j]
-                )
+                matrix = signature.args[which]
+                array = context.make_array(matrix)(context, builder, args[which])
+                item = cgutils.get_item_pointer(context, builder, matrix, array, [i, j])
                 return builder.bitcast(item, kind.as_pointer())
 
-            index = args[3].type
-            rows = [builder.add(args[3], index(n)) for n in range(ROWS)]
-            columns = [builder.add(args[4], index(n * vector.lanes)) for n in range(width)]
+            row, column, add, ahead, pace = args[3:]
+            rows = [builder.add(row, row.type(n)) for n in range(ROWS)]
+            columns = [builder.add(column, row.type(n * vector.lanes)) for n in range(width)]
             places = [at(0, i, j, vector.llvm) for i in rows for j in columns]
             sums = [cgutils.alloca_once_value(builder, vector.llvm(None)) for _ in places]
-            with builder.if_then(args[5]):
+            with builder.if_then(add):
                 for total, place in zip(sums, places):
                     builder.store(builder.load(place, align=1), total)
             depth = builder.extract_value(context.make_array(b)(context, builder, args[2]).shape, 0)
             with cgutils.for_range(builder, depth) as loop:
+                _prefetch(builder, builder.add(ahead, builder.mul(loop.index, pace)))
                 rights = [builder.load(at(2, loop.index, j, vector.llvm), align=1) for j in columns]
                 for n, i in enumerate(rows):
                     number = builder.load(at(1, i, loop.index, vector.llvm.element))
@@ -209,7 +218,8 @@ def _tile(width: int) -> Any:
             for total, place in zip(sums, places):
                 builder.store(builder.load(total), place, align=1)
 
-        return types.void(out, a, b, types.intp, types.intp, types.boolean), generate
+        whole = types.intp
+        return types.void(out, a, b, whole, whole, types.boolean, whole, whole), generate
 
     return tile
 
@@ -218,18 +228,28 @@ _tile1, _tile2, _tile3 = _tile(1), _tile(2), _tile(3)
 
 
 @kernel
-def product(out: np.ndarray, a: np.ndarray, b: np.ndarray, columns: int, add: bool) -> None:
-    """`out[:, :columns] = a[:, :len(b)] @ b`, or `+=` with `add`. Only `a` may be transposed."""
+def product(
+    out: np.ndarray, a: np.ndarray, b: np.ndarray, columns: int, add: bool, needed_next: np.ndarray
+) -> None:
+    """`out[:, :columns] = a[:, :len(b)] @ b`, or `+=` with `add`. Only `a` may be transposed.
+
+    Rows and columns are rounded up to whole tiles, for which the arrays must have room.
+    Meanwhile `needed_next` is drawn into the cache, a few bytes with each round of multiplications.
+    """
     width = lanes(out)
+    left = (columns + width - 1) // width
+    rounds = (left + 2) // 3 * ((len(out) + ROWS - 1) // ROWS) * len(b)
+    ahead, pace = np.intp(needed_next.ctypes.data), min(needed_next.nbytes // rounds + 1, 64)
     column = 0
-    while column < columns:
-        left = (columns - column + width - 1) // width
+    while left:
         vectors = 2 if left == 4 else min(left, 3)
         for row in range(0, len(out), ROWS):
             if vectors == 3:
-                _tile3(out, a, b, row, column, add)
+                _tile3(out, a, b, row, column, add, ahead, pace)
             elif vectors == 2:
-                _tile2(out, a, b, row, column, add)
+                _tile2(out, a, b, row, column, add, ahead, pace)
             else:
-                _tile1(out, a, b, row, column, add)
+                _tile1(out, a, b, row, column, add, ahead, pace)
+            ahead += pace * len(b)
         column += vectors * width
+        left -= vectors

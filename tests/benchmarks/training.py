@@ -1,0 +1,75 @@
+"""Training speed against the processor's limit, start-up time, and memory."""
+
+import statistics
+import subprocess
+import sys
+import time
+import tracemalloc
+
+from threadpoolctl import threadpool_limits
+
+from bfkit import bf
+from tests.benchmarks.limit import program_limit
+
+ROUNDS = 5
+FIRST_UPDATE = "from bfkit import bf; bf.train('reverse', preset='paper', budget=64)"
+PEAK_MEMORY = """
+import resource, sys
+from bfkit import bf
+bf.train('reverse', 'pqt', preset='paper', budget=6400)
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == 'darwin' else 1024))
+"""
+
+
+def speed(method, preset, budget):
+    start = time.perf_counter()
+    result = bf.train(
+        "reverse", method, preset=preset, budget=budget, stop_on_success=False, progress=False
+    )
+    return result.programs_run / (time.perf_counter() - start)
+
+
+def python(code):
+    return subprocess.run([sys.executable, "-c", code], check=True, capture_output=True).stdout
+
+
+def bytes_per_update():
+    """How fast the peak grows. Only the history does, so small updates measure it as well."""
+    peaks = []
+    for updates in (500, 3500):
+        tracemalloc.start()
+        bf.train("reverse", "pqt", sizes=[1], max_length=1, batch_size=1, budget=updates)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    return (peaks[1] - peaks[0]) / 3000
+
+
+def main():
+    for method in ("a2c", "pqt", "genetic"):
+        speed(method, "paper", 640)  # compiles, or loads the cache
+    for method in ("reinforce", "pqt"):
+        # The limit is taken anew beside each run, so that both see the same load.
+        pairs = [(speed(method, "paper", 12_800), program_limit()) for _ in range(ROUNDS)]
+        rate, limit = map(statistics.median, zip(*pairs))
+        share = statistics.median(rate / limit for rate, limit in pairs)
+        print(
+            f"{method}, paper preset: {rate:,.0f} programs a second, {share:.0%} of the limit of "
+            f"{limit:,.0f} (target 50%, goal 75%)"
+        )
+    for method in ("reinforce", "a2c", "pqt", "random", "genetic"):
+        print(f"{method}, classroom preset: {speed(method, 'classroom', 50_000):,.0f} a second")
+
+    start = time.perf_counter()
+    python(FIRST_UPDATE)
+    print(f"a new process, to its first update: {time.perf_counter() - start:.1f} s (target 3 s)")
+    if sys.platform != "win32":
+        start_up, history = int(python(PEAK_MEMORY)), bytes_per_update() * 20_000_000 / 64
+        print(
+            f"memory: {start_up / 1e6:.0f} MB in a short run, and by extrapolation "
+            f"{(start_up + history) / 1e6:.0f} MB after 20 million programs (target 500 MB)"
+        )
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()
