@@ -1,0 +1,73 @@
+"""Figures that compare searches over many tasks."""
+
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter, PercentFormatter
+
+_MARKERS = "os^DvPX*"
+_AXIS_LABELS = {"programs": "programs run", "seconds": "seconds"}
+
+
+def _text(words: str) -> str:
+    return words.replace("$", r"\$")
+
+
+def _curve(axes: Any, index: int, method: str, curve: pd.DataFrame) -> Any:
+    colour = f"C{index % 7}"
+    known = curve[curve.known]
+    style = {"color": colour, "drawstyle": "steps-post"}
+    axes.plot(curve.limit, curve.share, ":", **style)
+    marks = {"marker": _MARKERS[index % 8], "markevery": (2 * index % 12, 12), "markersize": 5}
+    (line,) = axes.plot(known.limit, known.share, label=_text(method), **style, **marks)
+    if "low" in curve:
+        axes.fill_between(
+            known.limit, known.low, known.high, step="post", color=colour, alpha=0.13, linewidth=0
+        )
+    return line
+
+
+def shares_solved(curves: Mapping[str, Mapping[str, pd.DataFrame]], title: str) -> Figure:
+    """A panel for each cost. A curve has `limit`, `share`, `known`, and maybe `low` and `high`."""
+    figure = Figure(figsize=(9, 4.2))
+    panels = figure.subplots(1, len(curves), sharey=True, squeeze=False)[0]
+    for axes, (cost, by_method) in zip(panels, curves.items()):
+        lines = [_curve(axes, index, *item) for index, item in enumerate(by_method.items())]
+        axes.set(xscale="log", xlabel=_AXIS_LABELS[cost], ylim=(-0.02, 1.02))
+        low, high = axes.get_xlim()
+        axes.set_xlim(min(low, high / 100), high)  # two decades always hold two labelled ticks
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    panels[0].set_ylabel("share of tasks solved")
+    panels[0].yaxis.set_major_formatter(PercentFormatter(1))
+    longest = max(len(line.get_label()) for line in lines)
+    figure.legend(handles=lines, loc="outside lower center", ncols=max(1, 100 // (longest + 8)))
+    figure.suptitle(_text(textwrap.fill(title, 90)))
+    return figure
+
+
+def fitted_and_general(shares: pd.DataFrame, title: str) -> Figure:
+    """Bars of each method's `fitted` share of tasks, and the part of it that is `general`."""
+    figure = Figure(figsize=(7.5, 1.5 + 0.4 * len(shares)))
+    axes = figure.subplots()
+    rows = np.arange(len(shares))
+    axes.barh(rows, shares.general, color="C0", label="right on every held-out case")
+    overfitted = {"facecolor": "white", "edgecolor": "C1", "hatch": "////"}
+    axes.barh(
+        rows,
+        shares.fitted - shares.general,
+        left=shares.general,
+        label="fits the training cases only",
+        **overfitted,
+    )
+    axes.set_yticks(rows, [_text(method) for method in shares.index])
+    axes.set(xlim=(0, 1), xlabel="share of the tasks that have held-out cases")
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.invert_yaxis()
+    axes.grid(axis="y", visible=False)
+    figure.legend(loc="outside lower center", ncols=2)
+    figure.suptitle(_text(textwrap.fill(title, 75)))
+    return figure

@@ -1,0 +1,15 @@
+CHANGED = {"seeds": 1, "budget": 3200, "batches": 4, "fall_updates": 5, "max_length": 6}
+
+
+def check_changed(results):
+    assert results["runs"] == 3
+    assert min(results["final_entropy"]) > 1.5  # fifty updates are too few for a collapse
+    assert set(results["batches_down"].values()) == {5}  # six tokens cannot print 8, 9
+
+
+WRONG = {
+    "longest_step": lambda rate, decay: rate,
+    "leave_one_out": lambda rewards: rewards - rewards.mean(),
+    "best_baseline": lambda chances, rewards, scores: chances @ rewards,
+    "backfire": lambda factor: (0.5, 1.0, 0.0),
+}
