@@ -10,7 +10,7 @@ import pandas as pd
 from bfkit import validate
 from bfkit.returns import verdicts
 from bfkit.returns.arrays import as_columns
-from bfkit.returns.normalisers import EPSILON, NORMALISERS, PRESETS, replay
+from bfkit.returns.normalisers import EPSILON, NORMALISERS, PRESETS, Preset, replay_into
 from bfkit.returns.reading import Source, read_rollout
 from bfkit.returns.rollout import READINGS, Rollout
 from bfkit.returns.sequences import forward_v1, forward_v2, true_return
@@ -53,14 +53,14 @@ class _Episodes:
         return values.ravel() if self._real is None else values[self._real]
 
     def variances(self, values: np.ndarray) -> tuple[float, np.ndarray]:
-        """The variance of `values`, and its variance in each resample."""
-        values = self.steps(values)
-        centred = values - values.mean()
+        """The variance of `values`, and its variance in each resample. `values` is overwritten."""
+        centred = self.steps(values)
+        centred -= centred.mean()
         totals = np.bincount(self._labels, centred)
         squares = np.bincount(self._labels, np.square(centred, out=centred))
         sizes = self._draws @ self._sizes
         resampled = self._draws @ squares / sizes - (self._draws @ totals / sizes) ** 2
-        return float(squares.sum() / len(values)), np.maximum(resampled, 0)
+        return float(squares.sum() / len(centred)), np.maximum(resampled, 0)
 
 
 def audit(
@@ -94,21 +94,23 @@ def audit(
     obstacle = _obstacle(true, episodes, truncation)
     other = evidence.truths[verdicts.other_reading(truncation)]
 
-    rows = {}
+    rows, scratch = {}, np.zeros((2, *done.shape))
+    presets = {PRESETS[name] for name in names}
+    measures = {preset: _measure(rollout, preset, gamma, episodes, scratch) for preset in presets}
     for name in names:
-        measured, estimates, evidence.sums[name] = _measure(rollout, name, gamma, episodes)
-        divisor = measured["estimated_variance"] + EPSILON
+        estimate, estimates, evidence.sums[name], extremes = measures[PRESETS[name]]
+        divisor = estimate + EPSILON
         factors = np.sqrt(resampled / (estimates + EPSILON))
         low, high = (np.nan, np.nan) if obstacle else np.quantile(factors, [0.025, 0.975])
         rows[name] = {
-            "estimated_variance": measured.pop("estimated_variance"),
+            "estimated_variance": estimate,
             "true_variance": true,
             "scale_factor": np.sqrt(true / divisor) if true else np.nan,
             "factor_low": low,
             "factor_high": high,
             "other_true_variance": other,
             "other_scale_factor": np.sqrt(other / divisor) if other else np.nan,
-            **measured,
+            **extremes,
         }
     report = pd.DataFrame.from_dict(rows, orient="index").rename_axis("normaliser")
     report["verdict"] = [
@@ -137,8 +139,12 @@ def audit(
     return report
 
 
-def _unless_rounding(variance: float, values: np.ndarray) -> float:
-    return variance if variance > 1e-20 * values.flat[0] ** 2 else 0.0
+def _variance(values: np.ndarray) -> float:
+    """Of a flat array, which is overwritten. Equal values give exactly 0."""
+    mean = values.mean()
+    values -= mean
+    variance = float(values @ values / len(values))
+    return variance if variance > 1e-20 * mean**2 else 0.0
 
 
 def _truth(
@@ -146,24 +152,22 @@ def _truth(
 ) -> tuple[float, np.ndarray, list[str]]:
     """The true variance, its resamples, and a warning if unfinished episodes sway it."""
     returns = true_return(rollout.rewards, done, gamma)
-    true, resampled = episodes.variances(returns)
-    true, doubts = _unless_rounding(true, returns), []
+    true, doubts = _variance(episodes.steps(returns)), []
     if true and episodes.finished and episodes.unfinished.any():
-        finished = returns[rollout.real() & ~episodes.unfinished].var()
+        finished = _variance(returns[rollout.real() & ~episodes.unfinished])
         if not verdicts.is_close(np.sqrt(finished / true)):
             doubts.append(
                 f"Unfinished episodes sway the true variance: it is {true:.3g} with them and "
                 f"{finished:.3g} without. Record longer stretches of each environment."
             )
-    return true, resampled, doubts
+    return true, episodes.variances(returns)[1], doubts
 
 
 def _evidence(
     rollout: Rollout, gamma: float, truncation: str, true: float, episodes: _Episodes
 ) -> verdicts.Evidence:
     def variance(sequence: Any, reading: str) -> float:
-        values = sequence(rollout.rewards, rollout.done(reading), gamma)
-        return _unless_rounding(float(episodes.steps(values).var()), values)
+        return _variance(episodes.steps(sequence(rollout.rewards, rollout.done(reading), gamma)))
 
     truths = dict.fromkeys(READINGS, true)
     if rollout.truncated.any():
@@ -200,18 +204,17 @@ def _obstacle(true: float, episodes: _Episodes, truncation: str) -> str | None:
 
 
 def _measure(
-    rollout: Rollout, name: str, gamma: float, episodes: _Episodes
-) -> tuple[dict[str, float], np.ndarray, float]:
-    """A normaliser's figures, its resampled estimates, and the plain variance of its sums."""
-    run = replay(rollout, name, gamma)
+    rollout: Rollout, preset: Preset, gamma: float, episodes: _Episodes, scratch: np.ndarray
+) -> tuple[float, np.ndarray, float, dict[str, float]]:
+    """A normaliser's estimate, its resamples, the plain variance of its sums, and its extremes."""
+    run = replay_into(scratch[0], scratch[1], scratch[0], rollout, preset, gamma)
     estimate = float(np.average(np.ravel(run.variance), weights=rollout.lengths))
     # About each normaliser's own mean, since environments may keep separate statistics.
     plain, resampled = episodes.variances(np.subtract(run.sums, run.mean, out=run.sums))
     sizes = as_columns(np.abs(run.rewards, out=run.rewards))
     first_paid = int((sizes > 0).argmax()) // sizes.shape[1]
-    figures = {
-        "estimated_variance": estimate,
+    extremes = {
         "warm_up_spike": float(sizes[: first_paid + _WARM_UP_STEPS].max()),
-        "share_clipped": np.count_nonzero(sizes >= PRESETS[name].clip) / rollout.steps,
+        "share_clipped": np.count_nonzero(sizes >= preset.clip) / rollout.steps,
     }
-    return figures, resampled + max(estimate - plain, 0), plain
+    return estimate, resampled + max(estimate - plain, 0), plain, extremes

@@ -104,8 +104,8 @@ def _draw(report: pd.DataFrame, path: Path) -> None:
 
 
 def _wrap(text: str) -> str:
-    options = {"break_on_hyphens": False}
-    return "\n".join(textwrap.fill(line, _WIDTH, **options) for line in text.split("\n"))
+    lines = text.split("\n")
+    return "\n".join(textwrap.fill(line, _WIDTH, break_on_hyphens=False) for line in lines)
 
 
 def _as_text(report: pd.DataFrame) -> str:

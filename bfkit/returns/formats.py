@@ -196,7 +196,8 @@ def _join_episodes(
 
 def _read_arrow(paths: Sequence[Path], named: Named) -> Table:
     arrow = _need("pyarrow.dataset", "Parquet or Arrow")
-    names, steps, datasets = {}, 0, []
+    names: dict[str, str] = {}
+    steps, datasets = 0, []
     for path in paths:
         with path.open("rb") as file:
             is_parquet = file.read(4) == b"PAR1"

@@ -55,7 +55,7 @@ class Layout:
         elif "env" in columns:
             self._take(np.argsort(columns["env"], kind="stable"))
         else:
-            self.columns["env"] = np.zeros(shape, np.int8)
+            self.columns["env"] = np.zeros(shape[0], np.int8)
 
     def settle(self, flags_late: bool, reset_rows: bool, terminal_runs: bool) -> Rollout:
         has_flags = any(role in self.names for role in FLAGS)

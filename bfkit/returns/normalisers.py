@@ -1,6 +1,6 @@
 """The libraries' reward normalisers, replayed on a rollout."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +45,7 @@ class Replay(NamedTuple):
     variances: np.ndarray  # what each reward was scaled by
     mean: np.ndarray
     variance: np.ndarray
-    count: np.ndarray
+    sample_size: np.ndarray  # how many sums the statistics have seen, plus their starting 1e-4
 
 
 def replay(
@@ -59,17 +59,30 @@ def replay(
     gamma = validate.number("gamma", gamma, 0, 1)
     if not isinstance(rollout, Rollout):
         raise ValueError(f"rollout must be a Rollout, not a {type(rollout).__name__}")
-    calls = np.array(sorted({validate.whole("a reset", n, 0) for n in resets}), np.int64)
-    sums, variances = np.zeros(rollout.rewards.shape), np.ones(rollout.rewards.shape)
-    final = np.empty((3, len(rollout.lengths)))
+    calls = sorted({validate.whole("a reset", n, 0) for n in resets})
+    scaled, sums, variances = (np.zeros(rollout.rewards.shape) for _ in range(3))
+    return replay_into(scaled, sums, variances, rollout, preset, gamma, calls)
+
+
+def replay_into(
+    scaled: np.ndarray,
+    sums: np.ndarray,
+    variances: np.ndarray,
+    rollout: Rollout,
+    preset: Preset,
+    gamma: float,
+    resets: Sequence[int] = (),
+) -> Replay:
+    """`replay` into given arrays, since fresh memory is slow. `scaled` may be `variances`."""
+    final, calls = np.empty((3, len(rollout.lengths))), np.array(resets, np.int64)
     inputs = tuple(map(as_columns, (rollout.rewards, rollout.terminated, rollout.truncated)))
     outputs = as_columns(sums), as_columns(variances)
     environments = np.arange(len(rollout.lengths))
     for group in environments[None] if preset.shared else environments[:, None]:
         statistics = _run(*inputs, rollout.lengths, group, gamma, preset, calls, *outputs)
         final[:, group] = np.array(statistics)[:, None]
-    scaled = variances + EPSILON
-    np.divide(rollout.rewards, np.sqrt(scaled, out=scaled), out=scaled)
+    np.sqrt(np.add(variances, EPSILON, out=scaled), out=scaled)
+    np.divide(rollout.rewards, scaled, out=scaled)
     np.clip(scaled, -preset.clip, preset.clip, out=scaled)
     return Replay(scaled, sums, variances, *final.reshape(3, *rollout.rewards.shape[1:]))
 

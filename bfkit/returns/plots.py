@@ -156,8 +156,8 @@ def running_estimates(
     axes = figure.subplots()
     for (name, values), style in zip(estimates.items(), ["-", "--", "-."]):
         axes.plot(np.arange(1, len(values) + 1)[200::20], values[200::20], style, label=name)
-    for (name, level), style in zip(truths.items(), [":", (0, (1, 4))]):
-        axes.axhline(level, color="k", linestyle=style, linewidth=1.5, label=name)
+    for (name, level), style in zip(truths.items(), [":", "-."]):
+        axes.axhline(level, color="k", linestyle=style, linewidth=1.2, label=name)
     axes.set(yscale="log", xlabel="step", ylabel="estimated variance")
     _plain_logarithmic(axes.yaxis)
     figure.legend(loc="outside lower center", ncols=2)

@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from bfkit.returns.columns import Named, Table, check_named, choose
 from bfkit.returns.layout import Layout
 from bfkit.returns.rollout import Rollout
 
-Source = files.PathLike | pd.DataFrame | Mapping[str, Any]
+Source: TypeAlias = files.PathLike | pd.DataFrame | Mapping[str, Any]
 
 
 def read_rollout(

@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -195,3 +196,22 @@ def test_command_refuses_bad_input(capsys, options, message):
     assert cli.main(["audit", "missing.csv", "--json", *options]) == 2
     out, err = capsys.readouterr()
     assert not out and message in err
+
+
+def test_the_guides_cleanrl_wrapper_leads_to_the_live_wrappers_estimate(tmp_path):
+    guide = (DATA.parent / "docs" / "audit.md").read_text(encoding="utf-8")
+    script = {}
+    exec(guide.split("### CleanRL")[1].split("```")[1].removeprefix("python"), script)
+
+    def make_env(index):
+        env = script["SaveSteps"](gym.make("CartPole-v1", max_episode_steps=30), index)
+        return gym.wrappers.NormalizeReward(env)
+
+    envs = gym.vector.SyncVectorEnv([lambda i=i: make_env(i) for i in range(2)])
+    returns.record(envs, 1000)
+    script["write_steps"](tmp_path / "rollout.csv")
+    live = [env.return_rms for env in envs.envs]
+    expected = np.average([rms.var for rms in live], weights=[rms.count for rms in live])
+    report = returns.audit(tmp_path / "rollout.csv", normalisers="gymnasium")
+    assert report["estimated_variance"].item() == pytest.approx(expected)
+    assert not report.attrs["warnings"]

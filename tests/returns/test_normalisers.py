@@ -71,7 +71,7 @@ def test_vector_presets_follow_the_installed_wrapper(env_id, limit, name, count,
     replayed = returns.replay(run_by_hand(make(), 500, resets), name, 0.9, resets=resets)
     assert_same_behaviour(replayed.rewards, live.rewards, name, 1e-4)
     assert_same_behaviour(replayed.variance, wrapper.return_rms.var, name, 1e-5)
-    assert_same_behaviour(replayed.count, wrapper.return_rms.count, name, 1e-12)
+    assert_same_behaviour(replayed.sample_size, wrapper.return_rms.count, name, 1e-12)
 
 
 @pytest.mark.parametrize(("env_id", "limit"), ENVIRONMENTS)
@@ -158,6 +158,6 @@ def test_recorded_wrapper_cases(reference):
         rollout = returns.Rollout(case["rewards"], case["terminated"], case["truncated"])
         run = returns.replay(rollout, name, case["gamma"])
         found = {"accumulator": run.sums, "normalized_rewards": run.rewards}
-        found |= {"final_mean": run.mean, "final_var": run.variance, "final_count": run.count}
+        found |= {"final_mean": run.mean, "final_var": run.variance, "final_count": run.sample_size}
         for key, values in found.items():
             assert_allclose(values, case[key], rtol=case["rtol"], err_msg=f"{case['name']} {key}")
