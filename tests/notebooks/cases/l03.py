@@ -1,4 +1,4 @@
-CHANGED = {"seeds": 1, "budget": 3200, "batches": 4, "fall_updates": 5, "max_length": 6}
+CHANGED = {"runs": 1, "budget": 3200, "batches": 4, "fall_updates": 5, "length": 6}
 
 
 def check_changed(results):
