@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from bfkit.bf.training import Training
 
 _STYLES = ["-", "--", ":", "-."]
-_MOST_POINTS = 300
 _PANELS = {
     "reward": ["best_reward", "reward_max", "reward_mean", "reward_median", "reward_min"],
     "share of programs": ["solved_share", "step_limit_share"],
@@ -38,8 +37,8 @@ def _plain(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def _smoothed(history: pd.DataFrame) -> pd.DataFrame:
-    return history.groupby(np.arange(len(history)) // (len(history) // _MOST_POINTS + 1)).mean()
+def _smoothed(history: pd.DataFrame, points: int) -> pd.DataFrame:
+    return history.groupby(np.arange(len(history)) // (len(history) // points + 1)).mean()
 
 
 def _programs_axis(axes: Axes) -> None:
@@ -52,7 +51,7 @@ def training(result: "Training") -> Figure:
     """One panel for each kind of figure in the history. Long runs are averaged to 300 points."""
     if result.history.empty:
         raise ValueError("this run made no update, so its history is empty")
-    history = _smoothed(result.history)
+    history = _smoothed(result.history, 300)
     shown = [n for n in history if n not in _HIDDEN_IF_CONSTANT or history[n].nunique() > 1]
     panels = {label: [n for n in names if n in shown] for label, names in _PANELS.items()}
     for kind in ("weight", "gradient"):
@@ -90,16 +89,16 @@ def learning_curves(runs: Mapping[str, Sequence["Training"]], title: str) -> Fig
     for index, (label, results) in enumerate(runs.items()):
         colour, style = f"C{index}", _STYLES[index % 4]
         for number, result in enumerate(results):
-            history, name = _smoothed(result.history), None if number else _plain(label)
-            mean.plot(
-                "programs_run", "reward_mean", style, data=history, c=colour, lw=1, label=name
-            )
-            best.plot("programs_run", "best_reward", style, data=result.history, c=colour, lw=1)
+            whole, history = result.history, _smoothed(result.history, 100)
+            name = None if number else _plain(label)
+            mean.plot(history.programs_run, history.reward_mean, style, c=colour, lw=1, label=name)
+            best.plot(whole.programs_run, whole.best_reward, style, c=colour, lw=1)
             if result.solved:
                 best.plot(result.programs_to_solve, result.reward, "o", c=colour, ms=5)
     mean.set_ylabel("mean reward of a batch")
     best.set_ylabel("best reward so far")
-    mean.legend()
+    mean.set_ylim(top=max(1.05, mean.get_ylim()[1]))
+    mean.legend(loc="upper left")
     for axes in (mean, best):
         _programs_axis(axes)
     figure.suptitle(_plain(title))

@@ -226,8 +226,9 @@ class Policy:
         log_probs, probs, taken = (part.T for part in np.ascontiguousarray(out[..., :count]))
         lengths.flags.writeable = False  # the backward pass trusts it
         batch = Batch(
-            inputs[1:, :count].T.copy(), lengths, probs, log_probs, taken, entropy[:, :count].copy().T,
-            log_prob, values, _inputs=inputs, _networks=networks, _policy=self,
+            inputs[1:, :count].T.copy(), lengths, probs, log_probs, taken,
+            entropy[:, :count].copy().T, log_prob, values,
+            _inputs=inputs, _networks=networks, _policy=self,
         )  # fmt: skip
         weakref.finalize(batch, _keep, self._spare, (key, networks))
         return batch

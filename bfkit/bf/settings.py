@@ -97,20 +97,29 @@ _PAPER: dict[str, dict[str, Any]] = {
 }
 _PAPER_SHORTENING = {"entropy_weight": 0.05, "queue_weight": 0.5}
 
-_SMALL_NETWORK = {"sizes": [16, 16], "critic_sizes": [16, 16], "max_length": 32}
+# Tuned for time to a solution; tests/benchmarks/ablation.py shows what each change buys.
+_SMALL_NETWORK = {"sizes": [16], "critic_sizes": [16], "tidy": True, "restart_after": 100_000}
 _SMALL_REINFORCE = _SMALL_NETWORK | {
-    "learning_rate": 3e-3,
+    "max_length": 24,
+    "learning_rate": 0.01,
     "entropy_weight": 0.002,
-    "max_length": 18,
 }
-_SMALL_PQT = _SMALL_NETWORK | {"learning_rate": 1e-3, "queue_offers": 10}
+_SMALL_PQT = _SMALL_NETWORK | {
+    "max_length": 36,
+    "batch_size": 124,  # with the queue's four, a multiple of every vector's length
+    "learning_rate": 0.003,
+    "entropy_weight": 0.06,
+    "queue_offers": 10,
+    "queue_batch": 4,
+    "queue_one_per_reward": True,
+}
 _CLASSROOM: dict[str, dict[str, Any]] = {
     "reinforce": _SMALL_REINFORCE,
     "a2c": _SMALL_REINFORCE,
     "pqt": _SMALL_PQT,
-    "reinforce+pqt": _SMALL_PQT,
-    "random": {"max_length": 32},
-    "genetic": {"max_length": 32},
+    "reinforce+pqt": _SMALL_PQT | {"queue_weight": 200.0},
+    "random": {"max_length": 24},
+    "genetic": {"max_length": 36, "mutation_rate": 0.05, "restart_after": 100_000},
 }
 
 

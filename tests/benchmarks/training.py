@@ -17,7 +17,8 @@ PEAK_MEMORY = """
 import resource, sys
 from bfkit import bf
 bf.train('reverse', 'pqt', preset='paper', budget=6400)
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == 'darwin' else 1024))
+unit = 1 if sys.platform == 'darwin' else 1024
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit)
 """
 
 
@@ -36,12 +37,12 @@ def python(code):
 def bytes_per_update():
     """How fast the peak grows. Only the history does, so small updates measure it as well."""
     peaks = []
-    for updates in (500, 3500):
+    for updates in (300, 1300):
         tracemalloc.start()
-        bf.train("reverse", "pqt", sizes=[1], max_length=1, batch_size=1, budget=updates)
+        bf.train("reverse", "pqt", preset="paper", sizes=[1], max_length=1, budget=64 * updates)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    return (peaks[1] - peaks[0]) / 3000
+    return (peaks[1] - peaks[0]) / 1000
 
 
 def main():
@@ -49,7 +50,7 @@ def main():
         speed(method, "paper", 640)  # compiles, or loads the cache
     for method in ("reinforce", "pqt"):
         # The limit is taken anew beside each run, so that both see the same load.
-        pairs = [(speed(method, "paper", 12_800), program_limit()) for _ in range(ROUNDS)]
+        pairs = [(speed(method, "paper", 6400), program_limit()) for _ in range(ROUNDS)]
         rate, limit = map(statistics.median, zip(*pairs))
         share = statistics.median(rate / limit for rate, limit in pairs)
         print(
