@@ -166,7 +166,7 @@ def shortcut(paths: Mapping[str, Sequence[Sequence[float]]], opened: int) -> Fig
     figure, axes = plt.subplots(figsize=(7.5, 3.2))
     for i, (name, runs) in enumerate(paths.items()):
         for run, moves in enumerate(runs):
-            style = {"color": f"C{i}", "linestyle": _LINES[i][1], "alpha": 0.8}
+            style: dict[str, Any] = {"color": f"C{i}", "linestyle": _LINES[i][1], "alpha": 0.8}
             axes.plot(moves, drawstyle="steps-post", label=name * (run == 0), **style)
     axes.axvline(opened, color="C6", lw=1)
     axes.annotate(" the wall is removed", (opened, 0.3))
