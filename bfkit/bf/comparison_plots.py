@@ -55,13 +55,14 @@ def fitted_and_general(shares: pd.DataFrame, title: str) -> Figure:
     axes = figure.subplots()
     rows = np.arange(len(shares))
     axes.barh(rows, shares.general, color="C0", label="right on every held-out case")
-    overfitted = {"facecolor": "white", "edgecolor": "C1", "hatch": "////"}
     axes.barh(
         rows,
         shares.fitted - shares.general,
         left=shares.general,
         label="fits the training cases only",
-        **overfitted,
+        facecolor="white",
+        edgecolor="C1",
+        hatch="////",
     )
     axes.set_yticks(rows, [_text(method) for method in shares.index])
     axes.set(xlim=(0, 1), xlabel="share of the tasks that have held-out cases")

@@ -52,7 +52,9 @@ def outcomes(
     """
     from distributed import wait
 
-    waiting, running, warned = deque(runs), {}, set()
+    waiting = deque(runs)
+    running: dict[Any, Run] = {}
+    warned: set[str] = set()
     while waiting or running:
         threads = _threads(client)
         for warning in set(_warnings(threads)) - warned:

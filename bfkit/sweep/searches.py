@@ -7,6 +7,7 @@ from typing import Any
 
 from bfkit import bf, files, validate
 from bfkit.bf.settings import METHODS, PRESETS, resolve
+from bfkit.bf.task import Case
 from bfkit.sweep import grid
 from bfkit.sweep.grid import Run
 
@@ -106,7 +107,7 @@ def _resolved(method: str, given: dict[str, Any], budget: int | None) -> dict[st
         for name, value in given.items()
         if isinstance(value, str) and value.lower() in _FLAGS
     }
-    settings = given | flags
+    settings: dict[str, Any] = given | flags
     try:
         resolved = resolve(method, settings.pop("preset", "classroom"), **settings)
     except ValueError as error:
@@ -139,7 +140,7 @@ def _compile(method: str, settings_text: str) -> None:
     # One task that stays unsolved and one that is solved at once, to reach every compiled call.
     settings = json.loads(settings_text)
     budget = 3 * settings.get("batch_size", 1000)
-    for task in (bf.get_task("reverse"), bf.Task("silence", 256, [([], [])])):
+    for task in (bf.get_task("reverse"), bf.Task("silence", 256, [Case([], [])])):
         _search(task, method, settings, budget=budget, seconds=None)
 
 

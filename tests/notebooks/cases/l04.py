@@ -19,9 +19,7 @@ def check_changed(results):
 
 WRONG = {
     "largest_weight": lambda alpha: 1 + alpha,
-    "draw_chances": lambda rewards, temperature: (
-        np.exp(rewards / temperature) / np.exp(rewards / temperature).sum()
-    ),
+    "draw_chances": lambda rewards, temperature: np.exp(rewards) / np.exp(rewards).sum(),
     "one_per_output": lambda programs, size: list(dict.fromkeys(programs))[:size],
     "prune": lambda code, task: code.rstrip("<>+-"),
 }
