@@ -157,7 +157,7 @@ class Experiment:
         tokens, rewards, statuses = scored
         solving = np.flatnonzero(statuses == CORRECT)
 
-        def found(index: int) -> Found:
+        def found(index: np.intp) -> Found:
             solved = bool(statuses[index] == CORRECT)
             number, code = self.programs_run + int(index) + 1, to_code(tokens[index])
             return Found(number, self.seconds, float(rewards[index]), solved, code)

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 _STYLES = ["-", "--", ":", "-."]
 _PANELS = {
-    "reward": ["best_reward", "reward_max", "reward_mean", "reward_median", "reward_min"],
+    "reward": ["best_reward", "reward_max", "reward_mean", "reward_median"],
+    "lowest reward": ["reward_min"],
     "share of programs": ["solved_share", "step_limit_share"],
     "entropy per token (nats)": ["entropy"],
     "loss": ["total_loss", "policy_loss"],

@@ -230,7 +230,8 @@ class Policy:
             entropy[:, :count].copy().T, log_prob, values,
             _inputs=inputs, _networks=networks, _policy=self,
         )  # fmt: skip
-        weakref.finalize(batch, _keep, self._spare, (key, networks))
+        # The room is free again once this batch, and any copy of it, has let go of `inputs`.
+        weakref.finalize(inputs, _keep, self._spare, (key, networks))
         return batch
 
 

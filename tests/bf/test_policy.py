@@ -112,7 +112,7 @@ def test_read_and_given_repeat_what_sample_saw():
 
 def test_a_batch_outlives_later_batches_and_updates():
     policy, rng = shaken((5, 4), critic_sizes=(3,), eos=True), np.random.default_rng(0)
-    batch = policy.sample(8, 10, rng)
+    batch = copy.copy(policy.sample(8, 10, rng))
     outputs = rng.normal(size=(8, 10, 9)), rng.normal(size=(8, 10))
     probs, before = batch.probs.copy(), policy.backpropagate(batch, *outputs)
     kept = copy.deepcopy(before)
