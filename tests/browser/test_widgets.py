@@ -96,7 +96,7 @@ def operate(panel):
     elif "checkbox" in kind:
         control.click()
     else:
-        control.fill(control.input_value() + control.input_value()[-1:])
+        control.fill(control.input_value()[:-1])
         control.press("Enter")
 
 
