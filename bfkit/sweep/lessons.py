@@ -9,8 +9,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import nbformat
-
 from bfkit.sweep import grid
 from bfkit.sweep.grid import Run
 from bfkit.sweep.provenance import PACKAGE
@@ -21,6 +19,8 @@ _ONE_THREAD = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"]
 
 
 def expand(plan: dict[str, Any], folder: Path) -> list[Run]:
+    import nbformat
+
     from bfkit.lesson import course, parameters
 
     grid.check_names("entry for a lesson's plan", plan, _ENTRIES)

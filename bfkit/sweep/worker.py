@@ -5,7 +5,6 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from bfkit.sweep import lessons, searches
 from bfkit.sweep.provenance import provenance
 
 Outcome = tuple[dict[str, Any], dict[str, bytes]]
@@ -20,9 +19,14 @@ def execute(job: dict[str, Any]) -> Outcome:
     """The run's record and the files that it wrote. A failure is a record too."""
     about = provenance()
     try:
+        # Imported here because the scheduler loads this module too, and would stall on them.
         if "notebook" in job:
+            from bfkit.sweep import lessons
+
             results, seconds, outputs = lessons.execute(job)
         else:
+            from bfkit.sweep import searches
+
             searches.warm_up(job)  # first, because it may load another BLAS
             with threadpool_limits(1):
                 (results, seconds), outputs = searches.execute(job), {}
