@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from bfkit import bf
 from tests.benchmarks.limit import program_limit
 
-ROUNDS = 5
+ROUNDS = 7
 FIRST_UPDATE = "from bfkit import bf; bf.train('reverse', preset='paper', budget=64)"
 PEAK_MEMORY = """
 import resource, sys
