@@ -223,7 +223,9 @@ class Experiment:
             self.rng.bit_generator.state = header["generator"]
             for name in _COUNTERS:
                 setattr(self, name, header[name])
-            self.history.frombytes(arrays["history"].astype(float, copy=False).tobytes())
+            self.history.frombytes(
+                np.ascontiguousarray(arrays["history"], float).view(np.uint8).data
+            )
             self.improvements = [Found(*row) for row in header["improvements"]]
             self.solutions = {row[-1]: Found(*row) for row in header["solutions"]}
             if "initial/tokens" in arrays:

@@ -200,7 +200,8 @@ def _result(run: Experiment, interrupted: bool) -> Training:
     best = run.improvements[-1] if run.improvements else None
     first = next(iter(run.solutions.values()), None)
     columns = run.columns or ["programs_run", "restarts"]
-    history = pd.DataFrame(np.array(run.history).reshape(-1, len(columns)), columns=columns)
+    rows = np.array(run.history).reshape(-1, len(columns))
+    history = pd.DataFrame(rows, columns=columns, copy=False)
     for name in history.columns.intersection(["programs_run", "restarts", "replay_size"]):
         history[name] = history[name].astype(np.int64)
     solutions = pd.DataFrame(list(run.solutions.values()), columns=Found._fields)
