@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from tqdm import tqdm
 
 from bfkit import files, validate
 from bfkit.bf import checkpoint as checkpoints
@@ -22,6 +21,7 @@ from bfkit.bf.policy import Policy
 from bfkit.bf.result import Result
 from bfkit.bf.settings import resolve
 from bfkit.bf.task import Task
+from bfkit.frontend import is_live
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -110,6 +110,8 @@ def train(
         # Saving at once finds a bad path now, not after an hour.
         (run.restore if Path(checkpoint).exists() else run.save)(checkpoint)
     save_at = time.perf_counter() + checkpoint_seconds
+    from tqdm.auto import tqdm  # in a notebook, this loads ipywidgets
+
     bar = tqdm(
         total=budget, initial=run.programs_run, unit=" programs", unit_scale=True, delay=1,
         desc=method, leave=False, disable=not progress,
@@ -143,11 +145,7 @@ def _finished(run: Experiment, budget: int | None, seconds: float | None) -> boo
 
 
 def _is_watched() -> bool:
-    """Whether a person is there. papermill and nbval run kernels too, but refuse input."""
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    if kernel := getattr(shell, "kernel", None):
-        return bool(kernel.get_parent().get("content", {}).get("allow_stdin"))
-    return sys.stderr is not None and sys.stderr.isatty()
+    return is_live() or (sys.stderr is not None and sys.stderr.isatty())
 
 
 class _Interrupts:

@@ -13,7 +13,8 @@ from typing import Any
 import ipywidgets as widgets
 from IPython.display import display
 
-from bfkit.lesson.rendering import Output, is_live, to_html, to_output
+from bfkit.frontend import is_live
+from bfkit.lesson.rendering import Output, to_html, to_output
 
 _open_panels: dict[str, widgets.Widget] = {}
 

@@ -11,6 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from bfkit import files, validate
+from bfkit.frontend import is_live
 from bfkit.lesson import course, exercises, parameters, rendering, style
 
 SUMMARY_FORMAT = 1
@@ -47,7 +48,7 @@ class Page:
         self._note("claims", {statement: bool(holds)})
         if holds:
             return
-        if self.at_defaults and not rendering.is_live():
+        if self.at_defaults and not is_live():
             raise AssertionError(f"the lesson claims that {statement}, but this run disagrees")
         print(f"This run differs from what the text says of the defaults: {statement}.")
 

@@ -12,8 +12,9 @@ import ipywidgets as widgets
 from IPython.display import display
 from matplotlib.figure import Figure
 
+from bfkit.frontend import is_live
 from bfkit.lesson.explorer import replace_panel
-from bfkit.lesson.rendering import is_live, to_html, to_output
+from bfkit.lesson.rendering import to_html, to_output
 
 _LINE_STYLES = ["-", "--", ":", "-."]
 _MOST_POINTS = 1000

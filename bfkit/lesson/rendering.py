@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import matplotlib.pyplot as plt
 import pandas as pd
-from IPython import get_ipython
 from IPython.core.formatters import DisplayFormatter
 from IPython.display import display
 from matplotlib.figure import Figure
@@ -25,12 +24,6 @@ class Output(NamedTuple):
 
     def show(self) -> None:
         display(self.data, metadata=self.metadata, raw=True)
-
-
-def is_live() -> bool:
-    """Whether a person is at the keyboard. papermill, nbval and nbconvert all refuse input."""
-    kernel = getattr(get_ipython(), "kernel", None)
-    return kernel is not None and bool(kernel.get_parent().get("content", {}).get("allow_stdin"))
 
 
 def to_png(figure: Figure) -> bytes:
