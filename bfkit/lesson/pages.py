@@ -28,6 +28,7 @@ def _python(source: str) -> str:
 
 def _mathml(tex: str, display: str) -> str:
     tex = tex.replace("{aligned}", "{align*}")  # the converter knows only the second
+    tex = re.sub(r"\\(log|exp|min|max)(?= [^(])", r"\\\1\\,", tex)  # and sets no space after these
     try:
         return to_mathml(tex, display=display)
     except Exception:  # the converter has one exception class for each kind of slip
