@@ -37,7 +37,6 @@ def _write_figures(notebook: NotebookNode, number: str, folder: Path) -> None:
 
 
 def refresh(path: Path) -> None:
-    """Cells tagged `timed` keep their output; clear it to have it renewed."""
     notebook = course.read_notebook(path)
     with tempfile.TemporaryDirectory() as scratch:
         run_lesson(path, {}, Path(scratch), progress=True)
@@ -46,9 +45,7 @@ def refresh(path: Path) -> None:
         raise ValueError(f"{path} was edited while it ran; refresh it again")
     for cell, fresh in zip(notebook.cells, executed.cells, strict=True):
         if cell.cell_type == "code":
-            cell.execution_count = fresh.execution_count
-            if "timed" not in course.tags(cell) or not cell.outputs:
-                cell.outputs = _joined(fresh.outputs)
+            cell.execution_count, cell.outputs = fresh.execution_count, _joined(fresh.outputs)
     notebook.metadata = from_dict(
         {
             "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"},

@@ -8,7 +8,7 @@ from nbformat import NotebookNode, from_dict
 from bfkit import validate
 from bfkit.lesson import course
 
-TAGS = ["parameters", "injected-parameters", "solution", "timed", "nbval-ignore-output"]
+TAGS = ["parameters", "injected-parameters", "solution", "nbval-ignore-output"]
 
 _SOLUTION = re.compile(r"^( *)# BEGIN SOLUTION *\n.*?^ *# END SOLUTION *$", re.M | re.S)
 _MARKER = re.compile(r"#\s*(BEGIN|END)\W*SOL", re.I)
