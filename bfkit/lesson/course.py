@@ -29,8 +29,12 @@ def read_notebook(path: Path) -> NotebookNode:
     return notebook
 
 
+def notebook_bytes(notebook: NotebookNode) -> bytes:
+    return (nbformat.writes(notebook) + "\n").encode()
+
+
 def write_notebook(path: Path, notebook: NotebookNode) -> None:
-    files.write_text(path, nbformat.writes(notebook) + "\n")
+    files.write_bytes(path, notebook_bytes(notebook))
 
 
 def tags(cell: NotebookNode) -> list[str]:

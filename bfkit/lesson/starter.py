@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import nbformat
-
 from bfkit import files
 from bfkit.lesson import course
 from bfkit.lesson.student import student_version
@@ -19,7 +17,7 @@ def copy_course(target: Path, *, student: bool = False) -> list[Path]:
         content = source.read_bytes()
         if student and source.suffix == ".ipynb":
             notebook = student_version(course.read_notebook(source), source.name)
-            content = (nbformat.writes(notebook) + "\n").encode()
+            content = course.notebook_bytes(notebook)
         copy = target / source.relative_to(course.SHIPPED)
         if not copy.exists():
             files.write_bytes(copy, content)
