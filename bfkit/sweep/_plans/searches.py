@@ -43,11 +43,15 @@ def expand(plan: dict[str, Any], folder: Path) -> list[Run]:
     if together:
         tasks = {"+".join(tasks): {"together": list(tasks.values())}}
     variants = _variants(plan, folder, limits["budget"], len(tasks) * len(seeds), together)
+    for _, _, only in variants.values():
+        grid.check_names("each of a method's own tasks", only, tasks)
     digests = {name: grid.digest(task) for name, task in tasks.items()}
     runs = []
     for seed in seeds:
         for name, task in tasks.items():
-            for label, (variant, whereabouts) in variants.items():
+            for label, (variant, whereabouts, only) in variants.items():
+                if only and name not in only:
+                    continue
                 job = {**variant, **limits, "seed": seed}
                 labels = {"task": name, "method": job["method"], "variant": label, "seed": seed}
                 key = grid.digest({**job, "task": digests[name]})
@@ -94,8 +98,8 @@ def _as_data(task: bf.Task, built_in: str | None) -> dict[str, Any]:
 
 def _variants(
     plan: dict[str, Any], folder: Path, budget: int | None, repeats: int, together: bool
-) -> dict[str, tuple[dict[str, Any], dict[str, str]]]:
-    """Each method at each point of the grid, by its label, and where its start is to be found."""
+) -> dict[str, tuple[dict[str, Any], dict[str, str], list[str]]]:
+    """Each method at each point of the grid, by its label: its start's place and its own tasks."""
     shared = grid.mapping("settings", plan.get("settings"))
     if "preset" in plan:
         shared = {"preset": validate.choice("preset", plan["preset"], PRESETS), **shared}
@@ -110,6 +114,7 @@ def _variants(
         if "method" not in own:
             raise InputError(f"write a method's own settings as {{method: pqt, ...}}, not {entry}")
         method = validate.choice("method", own.pop("method"), REVISIONS)
+        only = grid.listed("a method's tasks", own.pop("tasks")) if "tasks" in own else []
         if method == "solve" and own:
             raise InputError(f"solve has no settings; remove {', '.join(own)}")
         if method == "solve" and together:
@@ -128,7 +133,7 @@ def _variants(
             )
             variant = {"method": method, "revision": REVISIONS[method], "settings": settings}
             variant |= {"start": model.digest} if model else {}
-            variants[f"{method} {grid.describe(shown)}".strip()] = variant, whereabouts
+            variants[f"{method} {grid.describe(shown)}".strip()] = variant, whereabouts, only
     if list(variants) == ["solve"] and (plan.get("settings") or plan.get("grid")):
         raise InputError("solve has no settings; remove `settings:` and `grid:`")
     return variants
