@@ -33,6 +33,15 @@ def _adam(gradient: np.ndarray, mean: np.ndarray, square: np.ndarray, numbers: n
         gradient[at] = rate * mean[at] / (np.sqrt(square[at]) + epsilon)
 
 
+@njit(cache=True, error_model="numpy")
+def _rmsprop(gradient: np.ndarray, square: np.ndarray, numbers: np.ndarray) -> None:
+    """Replace `gradient` by the change."""
+    slow, rate, epsilon = numbers[0], numbers[1], numbers[2]
+    for at in range(len(gradient)):
+        square[at] += slow * (gradient[at] * gradient[at] - square[at])
+        gradient[at] = rate * gradient[at] / np.sqrt(square[at] + epsilon)
+
+
 def global_norm(arrays: Iterable[np.ndarray]) -> float:
     """The length of all the arrays laid end to end."""
     return math.sqrt(sum(_square_sum(array.ravel()) for array in arrays))
@@ -80,8 +89,8 @@ class Optimizer:
         if self.name == "sgd":
             return self.learning_rate * gradient
         if self.name == "rmsprop":
-            square += 0.01 * (gradient * gradient - square)
-            return self.learning_rate * gradient / np.sqrt(square + 1e-10)
+            _rmsprop(gradient, square, np.array([0.01, self.learning_rate, 1e-10], gradient.dtype))
+            return gradient
         rate = self.learning_rate * math.sqrt(1 - 0.999**self.steps) / (1 - 0.9**self.steps)
         _adam(gradient, mean, square, np.array([0.1, 0.001, rate, 1e-8, 1e-30], gradient.dtype))
         return gradient

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike, DTypeLike
 from bfkit._support import validate
 from bfkit._support.validate import brief
 from bfkit.bf._kernels import lstm
-from bfkit.bf._kernels.buffers import Network
+from bfkit.bf._kernels.buffers import Network, blank_writing, padded
+from bfkit.bf._kernels.choosing import TOKENS
 from bfkit.bf._kernels.encoder import Encoding, encoder_shapes
-from bfkit.bf._kernels.simd import ROWS, padded
 from bfkit.errors import InputError
 
 _SPARE_NETWORKS = 4
@@ -139,18 +139,19 @@ class Policy:
         length = validate.whole("length", length, 1)
         if not isinstance(rng, np.random.Generator):
             raise InputError(f"rng must be like np.random.default_rng(0), not {brief(rng)}")
-        self._check_room(count, length)  # before an absurd length makes any array
-        given = np.zeros((0, length), int) if given is None else self._checked(given)
+        if given is None:
+            return self._run(None, count, length, rng, context)
+        given = self._checked(given)
         if given.shape[1] != length or not count + len(given):
             raise InputError(f"given must hold programs of {length} tokens, not {given.shape}")
-        return self._run(given, count, rng, context)
+        return self._run(given, count, length, rng, context)
 
     def read(self, tokens: ArrayLike, context: ArrayLike | None = None) -> Batch:
         """The batch that `sample` would return had it written `tokens` (program, position)."""
         tokens = self._checked(tokens)
         if not tokens.size:
             raise InputError(f"tokens must hold at least one token, not shape {tokens.shape}")
-        return self._run(tokens, 0, None, context)
+        return self._run(tokens, 0, tokens.shape[1], None, context)
 
     def backpropagate(
         self, batch: Batch, logit_gradient: ArrayLike, value_gradient: ArrayLike | None = None
@@ -169,7 +170,7 @@ class Policy:
             raise InputError("value_gradient needs a critic: make the policy with critic_sizes")
         # The kernels check no bounds, so shapes come from what the batch's user cannot change.
         shape = len(batch._lengths), len(batch._inputs) - 1
-        outputs = [_shaped("logit_gradient", logit_gradient, (*shape, lstm.TOKENS)).T]
+        outputs = [_shaped("logit_gradient", logit_gradient, (*shape, TOKENS)).T]
         if batch.values is not None:
             given = np.zeros_like(batch.values) if value_gradient is None else value_gradient
             outputs.append(_shaped("value_gradient", given, shape).T[None])
@@ -183,10 +184,10 @@ class Policy:
 
     def _stacks(self) -> list[tuple[str, tuple[int, ...], int]]:
         critic = [("value", self.critic_sizes, 1)] if self.critic_sizes else []
-        return [("policy", self.sizes, lstm.TOKENS), *critic]
+        return [("policy", self.sizes, TOKENS), *critic]
 
     def _shapes(self, embedding_size: int) -> dict[str, tuple[int, ...]]:
-        shapes: dict[str, tuple[int, ...]] = {"embedding": (lstm.TOKENS, embedding_size)}
+        shapes: dict[str, tuple[int, ...]] = {"embedding": (TOKENS, embedding_size)}
         for name, sizes, outputs in self._stacks():
             for n, (below, size) in enumerate(zip((embedding_size, *sizes), sizes)):
                 shapes[f"{name}.lstm{n}.kernel"] = (below + size, 4 * size)
@@ -203,8 +204,8 @@ class Policy:
             found = f"{tokens.dtype} of shape {tokens.shape}"
             raise InputError(f"tokens must be integers of shape (programs, length), not {found}")
         lowest = 0 if self.eos else 1
-        if tokens.size and not lowest <= tokens.min() <= tokens.max() < lstm.TOKENS:
-            wrong = tokens[(tokens < lowest) | (tokens >= lstm.TOKENS)][0]
+        if tokens.size and not lowest <= tokens.min() <= tokens.max() < TOKENS:
+            wrong = tokens[(tokens < lowest) | (tokens >= TOKENS)][0]
             why = " (0 ends a program, and needs a policy with eos=True)" if wrong == 0 else ""
             raise InputError(f"tokens must be from {lowest} to 8, not {wrong}{why}")
         return tokens
@@ -229,7 +230,7 @@ class Policy:
         for _, sizes, _ in self._stacks():  # every layer is padded to the widest
             units = padded(max(sizes))
             numbers += len(sizes) * units * (6 * rows * (length + 1) + 24 * units)
-        needed = (numbers + 8 * lstm.TOKENS * rows * length) * self.dtype.itemsize
+        needed = (numbers + 8 * TOKENS * rows * length) * self.dtype.itemsize
         if needed > MOST_BATCH_BYTES:
             raise InputError(
                 f"{brief(count)} programs of {brief(length)} tokens would take "
@@ -247,8 +248,9 @@ class Policy:
             self._spare.remove(spare)
             networks = spare[1]
         else:
-            del self._spare[: 1 - _SPARE_NETWORKS]
             rows, length = key[:2]
+            self._check_room(rows, length)
+            del self._spare[: 1 - _SPARE_NETWORKS]
             options = self.dtype, self.context_sizes is not None, self.eos
             networks = tuple(
                 Network(name, sizes, rows, length, *options) for name, sizes, _ in self._stacks()
@@ -259,47 +261,40 @@ class Policy:
 
     def _run(
         self,
-        given: np.ndarray,
+        given: np.ndarray | None,
         drawn: int,
+        length: int,
         rng: np.random.Generator | None,
         context: ArrayLike | None,
     ) -> Batch:
-        first, length = given.shape
-        count = first + drawn
-        self._check_room(count, length)
-        key = (padded(count, ROWS), length, self.sizes, self.critic_sizes, self.dtype, self.eos)
+        count = drawn + (0 if given is None else len(given))
+        key = (count, length, self.sizes, self.critic_sizes, self.dtype, self.eos)
         networks = self._networks(key)
         if encoding := self._encoded(context, count):
             encoding.load_into(networks)
-        uniforms = np.zeros((length, count))
-        if rng is not None:
-            uniforms[:, first:] = rng.random((length, drawn))
+        uniforms = np.zeros((length, 0)) if rng is None else rng.random((length, drawn))
         # Programs run along the last axis in memory, which keeps NumPy's inner loops long.
-        inputs = np.zeros((length + 1, key[0]), np.int64)
-        inputs[1:, :first], inputs[1:, first:count] = given.T, lstm.DRAW
-        lengths, log_prob = np.full(count, length, np.int64), np.zeros(count)
-        out = np.zeros((3, lstm.TOKENS, length, padded(count)), self.dtype)
-        entropy = np.zeros(out.shape[2:], self.dtype)
+        writing = blank_writing(given, uniforms, self.dtype)
         actor, *critics = networks
-        lstm.write(
-            actor.sizes, actor.weights, actor.trace, self.eos, self.tidy, uniforms,
-            inputs, lengths, np.zeros(count, np.int64), out, entropy, log_prob,
-        )  # fmt: skip
-        if not np.isfinite(log_prob).all():
+        lstm.write(actor.sizes, actor.weights, actor.trace, writing, self.eos, self.tidy)
+        if not np.isfinite(writing.log_prob).all():
             self._spare.clear()
             raise InputError("the policy's weights have overflowed: use a lower learning_rate")
-        values = None
+        inputs, values = writing.tokens, None
         for critic in critics:
-            by_time = np.zeros((length, count), self.dtype)
-            lstm.evaluate(critic.sizes, critic.weights, critic.trace, inputs, lengths, by_time)
-            values = by_time.T
-        log_probs, probs, taken = (part.T for part in np.ascontiguousarray(out[..., :count]))
+            values = np.zeros((count, length), self.dtype, order="F")
+            lstm.evaluate(
+                critic.sizes, critic.weights, critic.trace, inputs, writing.lengths, values.T
+            )
+        log_probs, probs, taken, entropy, log_prob = (
+            np.ascontiguousarray(part[..., :count]).T for part in writing[4:]
+        )
+        lengths = writing.lengths[:count]
         lengths.flags.writeable = False  # the backward pass would not notice a change
         batch = Batch(
-            inputs[1:, :count].T.copy(), lengths, probs, log_probs, taken,
-            entropy[:, :count].copy().T, log_prob, values,
-            _inputs=inputs, _lengths=lengths.copy(), _networks=networks, _encoding=encoding,
-            _policy=self,
+            inputs[1:, :count].T.copy(), lengths, probs, log_probs, taken, entropy, log_prob,
+            values, _inputs=inputs, _lengths=lengths.copy(), _networks=networks,
+            _encoding=encoding, _policy=self,
         )  # fmt: skip
         # The room is free again once this batch, and any copy of it, has let go of `inputs`.
         weakref.finalize(inputs, _keep, self._spare, (key, networks))

@@ -1,11 +1,41 @@
 """Named weights in, named gradients out: the padded arrays that the LSTM kernels work on."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
 
 from bfkit.bf._kernels import lstm
-from bfkit.bf._kernels.simd import COLUMNS, ROWS, aligned_zeros, padded
+from bfkit.bf._kernels.arithmetic import LOG2_E
+from bfkit.bf._kernels.choosing import DRAW, TOKENS, Writing
+
+COLUMNS = 16  # a multiple of every processor's vector length
+
+
+def padded(count: int) -> int:
+    return -(-count // COLUMNS) * COLUMNS
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    raw = np.zeros(math.prod(shape) * dtype.itemsize + 64, np.uint8)
+    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % 64)
+
+
+def blank_writing(given: np.ndarray | None, uniforms: np.ndarray, dtype: np.dtype) -> Writing:
+    """The `given` programs, and then one to draw for each column of `uniforms` (time, program)."""
+    first, (length, drawn) = 0 if given is None else len(given), uniforms.shape
+    count = first + drawn
+    room = padded(count)
+    tokens, dice = np.zeros((length + 1, room), np.int64), np.zeros((length, room))
+    tokens[1:, first:count], dice[:, first:count] = DRAW, uniforms
+    if given is not None:
+        tokens[1:, :first] = given.T
+    lengths, depths = np.zeros((2, room), np.int64)
+    lengths[:count] = length
+    log_probs, probs, taken = np.empty((3, TOKENS, length, room), dtype)
+    entropy = np.empty((length, room), dtype)
+    return Writing(tokens, lengths, depths, dice, log_probs, probs, taken, entropy, np.zeros(room))
 
 
 class Network:
@@ -23,62 +53,61 @@ class Network:
     ) -> None:
         self.name, self.sizes, self.dtype = name, np.array(sizes, np.int64), dtype
         self.layers = [
-            (f"{name}.lstm{n}.kernel", f"{name}.lstm{n}.bias", size) for n, size in enumerate(sizes)
+            (f"{name}.lstm{n}.kernel", f"{name}.lstm{n}.bias", below + size, size)
+            for n, (below, size) in enumerate(zip((0, *sizes), sizes))
         ]
-        self.slopes = [np.repeat(np.array([-1, -2, -1, -1], dtype), size) for size in sizes]
-        depth, rows, units = len(sizes), padded(count, ROWS), padded(max(sizes))
-        gates = padded(3 * max(sizes) + units)
+        self.slopes = [np.repeat(np.array([1, 2, 1, 1], dtype) * -LOG2_E, size) for size in sizes]
+        depth, units, gates = len(sizes), padded(max(sizes)), padded(4 * max(sizes))
+        inputs = max(inputs for _, _, inputs, _ in self.layers)
 
         def zeros(*shape: int) -> np.ndarray:
             return aligned_zeros(shape, dtype)
 
         self.weights, self.gradients = (
             lstm.Weights(
-                table=zeros(depth, lstm.TOKENS, gates),
-                upward=zeros(depth, units, gates),
-                recurrent=zeros(depth, units, gates),
+                table=zeros(depth, TOKENS, gates),
+                kernels=zeros(depth, inputs, gates),
                 head=zeros(units, COLUMNS),
-                context=zeros(depth, rows * has_context, gates),
+                context=zeros(depth, padded(count) if has_context else 1, gates),
             )
             for _ in range(2)
         )
-        states = zeros(4 if ends_early else 2, depth, length + 1, rows, units)
+        starts = [gates + n * units for n in range(4 if ends_early else 2)]
+        record = zeros(depth, length + 1, count, starts[-1] + units)
+        gate_part, *states = np.split(record, starts, axis=-1)
         self.trace = lstm.Trace(
-            gates=zeros(depth, length + 1, rows, padded(4 * max(sizes))),
+            gates=gate_part,
             cells=states[0],
             hidden=states[1],
             old_cells=states[-2],
             old_hidden=states[-1],
-            programs=np.zeros((length, rows), np.int64),
+            programs=np.zeros((length, count), np.int64),
             running=np.zeros(length, np.int64),
-            sums=zeros(rows, gates),
-            outputs=zeros(rows, COLUMNS),
+            outputs=zeros(count, COLUMNS),
         )
-        inputs = padded(max(sizes) + units)
-        self.transposed = zeros(depth + 1, gates, inputs)
-        self.flow = zeros(depth + 1, rows, inputs)
-        self.cell_flow = zeros(depth, rows, units)
+        self.flow = lstm.Flow(
+            kernels=zeros(depth, gates // 2, padded(2 * inputs)),
+            head=zeros(TOKENS, units),
+            inputs=zeros(depth + 1, count, padded(inputs) + COLUMNS),
+            cells=zeros(depth, count, units),
+            sums=zeros(count, gates + COLUMNS),
+        )
 
     def load(self, named: Mapping[str, np.ndarray], output_scale: float = 1.0) -> None:
         self.embedding = np.array(named["embedding"], self.dtype)
         self.output_scale = output_scale
-        for n, (kernel_name, bias_name, size) in enumerate(self.layers):
+        for n, (kernel_name, bias_name, inputs, size) in enumerate(self.layers):
             kernel, gates = np.asarray(named[kernel_name], self.dtype), 4 * size
             table, slopes = self.weights.table[n, :, :gates], self.slopes[n]
             table[:] = named[bias_name]
             table[:, 2 * size : 3 * size] += 1  # the forget gate starts out mostly open
-            self.weights.recurrent[n, :size, :gates] = kernel[-size:] * slopes
-            if n:
-                self.weights.upward[n, : self.sizes[n - 1], :gates] = kernel[:-size] * slopes
-            else:
-                # There are only nine inputs, so the first layer's input product is a look-up.
-                self.input_kernel, kernel = kernel[:-size].copy(), kernel[-size:]
+            if not n:
+                self.input_kernel = kernel[:-size].copy()
                 table += self.embedding @ self.input_kernel
             table *= slopes
-            self.transposed[n, :gates, : len(kernel)] = kernel.T
-        head = np.asarray(named[f"{self.name}.head"], self.dtype) * output_scale
-        self.weights.head[: self.sizes[-1], : head.shape[1]] = head
-        self.transposed[-1, : head.shape[1], : len(head)] = head.T
+            np.multiply(kernel[-inputs:], slopes, out=self.weights.kernels[n, :inputs, :gates])
+        head = np.asarray(named[f"{self.name}.head"], self.dtype)
+        self.weights.head[: len(head), : head.shape[1]] = head * output_scale
 
     def load_context(self, effects: list[np.ndarray], count: int) -> None:
         """Each layer's (group, gates) share of the gates, for `count` programs in equal groups."""
@@ -92,27 +121,31 @@ class Network:
             for found, size in zip(self.gradients.context, self.sizes)
         ]
 
+    def _transpose(self) -> None:
+        pair = np.result_type(self.dtype, np.complex64)  # moves two neighbours as one number
+        for n, (_, _, inputs, size) in enumerate(self.layers):
+            kernel = self.weights.kernels[n, :inputs, : 4 * size] / self.slopes[n]
+            self.flow.kernels[n].view(pair)[: 2 * size, :inputs] = kernel.view(pair).T
+        self.flow.head[:] = self.weights.head[:, :TOKENS].T
+
     def backward(
         self, tokens: np.ndarray, lengths: np.ndarray, output_gradient: np.ndarray
     ) -> dict[str, np.ndarray]:
         """`output_gradient` is (output, time, program)."""
         found = self.gradients
-        for array in (*found, self.flow, self.cell_flow):
+        for array in found:
             array.fill(0)
+        self._transpose()
         output_gradient = np.ascontiguousarray(output_gradient[:, : lengths.max()], self.dtype)
-        lstm.backward(
-            self.sizes, self.transposed, self.trace, tokens, output_gradient,
-            self.flow, self.cell_flow, found,
-        )  # fmt: skip
+        lstm.backward(self.sizes, self.trace, self.flow, tokens, output_gradient, found)
         named = {}
-        for n, (kernel_name, bias_name, size) in enumerate(self.layers):
-            table = found.table[n, :, : 4 * size]
+        for n, (kernel_name, bias_name, inputs, size) in enumerate(self.layers):
+            table, kernel = found.table[n, :, : 4 * size], found.kernels[n, :inputs, : 4 * size]
             if n:
-                upward = found.upward[n, : self.sizes[n - 1], : 4 * size]
+                named[kernel_name] = kernel.copy()
             else:
-                upward = self.embedding.T @ table
+                named[kernel_name] = np.concatenate([self.embedding.T @ table, kernel])
                 named["embedding"] = table @ self.input_kernel.T
-            named[kernel_name] = np.concatenate([upward, found.recurrent[n, :size, : 4 * size]])
             named[bias_name] = table.sum(axis=0)
         head = found.head[: self.sizes[-1], : len(output_gradient)]
         named[f"{self.name}.head"] = head * self.output_scale

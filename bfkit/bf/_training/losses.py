@@ -27,9 +27,10 @@ def _logit_gradient(
     entropy: np.ndarray,
     pull: np.ndarray,
     flatten: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
+    gradient: np.ndarray,
+    chosen: np.ndarray,
+) -> None:
     """The lessons' formula in one pass over (token, position, program), and each log π(a_t)."""
-    gradient, chosen = np.empty_like(probs), np.zeros_like(pull)
     for k in range(probs.shape[0]):
         for t in range(probs.shape[1]):
             for n in range(probs.shape[2]):
@@ -38,7 +39,6 @@ def _logit_gradient(
                     log_p + entropy[t, n]
                 )
                 chosen[t, n] += hit * log_p
-    return gradient, chosen
 
 
 def chosen_log_probs(batch: Batch) -> np.ndarray:
@@ -80,9 +80,9 @@ def loss(
         pull[own] += scale * settings.kl_weight * back
     flatten = np.zeros(len(pull), policy.dtype)
     flatten[own] = scale * settings.entropy_weight
-    logit_gradient, chosen = _logit_gradient(
-        batch.probs.T, batch.log_probs.T, batch.taken.T, batch.entropy.T, pull.T, flatten
-    )
+    logit_gradient, chosen = np.empty_like(batch.probs.T), np.zeros_like(pull.T)
+    seen = batch.probs.T, batch.log_probs.T, batch.taken.T, batch.entropy.T
+    _logit_gradient(*seen, pull.T, flatten, logit_gradient, chosen)
     terms = {
         "policy": -scale * float((chosen.T[own] * advantages).sum()),
         "entropy": scale * float(batch.entropy[own].sum()),
