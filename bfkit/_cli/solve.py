@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import sys
 import time
 
 from bfkit._support import validate
@@ -58,6 +57,11 @@ def _report(result: Result) -> str:
     else:
         passed = round(result.held_out_accuracy * len(task.held_out))
         lines.append(f"passes {passed} of {len(task.held_out)} held-out cases")
+    if result.longer_accuracy is not None:
+        passed = round(result.longer_accuracy * len(task.longer))
+        lines.append(f"passes {passed} of {len(task.longer)} longer cases")
+    if result.doubt:
+        lines.append(f"unverified: {result.doubt}")
     effort = f"{result.programs_run:,} programs in {result.seconds:.1f} s"
     if result.solved:
         first = f"{result.programs_to_solve:,} in {result.seconds_to_solve:.1f} s"
@@ -121,7 +125,6 @@ def run(args: argparse.Namespace) -> int:
         seed=args.seed,
         workers=args.workers,
         shorten=not args.no_shorten,
-        progress=sys.stderr.isatty(),
     )
     print(_as_json(result) if args.json else _report(result))
     if result.interrupted:

@@ -14,58 +14,66 @@ from typing import Any
 
 from bfkit._support import validate
 from bfkit._support.validate import brief
+from bfkit.bf._lengthening import between
 from bfkit.bf._readers.task_files import read_task
 from bfkit.bf.task import Task
 from bfkit.errors import InputError
 
 Values = list[int]
-
-
-def _between(rng: Random, low: int, high: int) -> int:
-    # random() is the only method whose stream Python promises never to change.
-    return low + int(rng.random() * (high - low + 1))
+_LONGER = {"shortest": 8, "longest": 24}
 
 
 def _values(rng: Random, shortest: int = 1, longest: int = 6, below: int = 256) -> Values:
-    return [_between(rng, 1, below - 1) for _ in range(_between(rng, shortest, longest))]
+    return [between(rng, 1, below - 1) for _ in range(between(rng, shortest, longest))]
 
 
 def _cells(rng: Random, count: int, base: int) -> Values:
-    return [_between(rng, 0, base - 1) for _ in range(count)]
+    return [between(rng, 0, base - 1) for _ in range(count)]
 
 
-def _with_a_one(rng: Random) -> Values:
-    values = [value + 1 for value in _values(rng, below=255)]
-    values[_between(rng, 0, len(values) - 1)] = 1
+def _with_a_one(rng: Random, **lengths: int) -> Values:
+    values = [value + 1 for value in _values(rng, below=255, **lengths)]
+    values[between(rng, 0, len(values) - 1)] = 1
     return values
 
 
-def _with_many_ones(rng: Random) -> Values:
+def _with_many_ones(rng: Random, **lengths: int) -> Values:
     share = rng.random()
-    return [1 if rng.random() < share else value for value in _values(rng, below=27)]
+    return [1 if rng.random() < share else value for value in _values(rng, below=27, **lengths)]
 
 
-def _two_runs(rng: Random) -> Values:
-    return [*_values(rng, 1, 5), 0, *_values(rng, 1, 5), 0]
+def _two_runs(rng: Random, shortest: int = 1, longest: int = 5) -> Values:
+    return [*_values(rng, shortest, longest), 0, *_values(rng, shortest, longest), 0]
 
 
-def _numbered_runs(rng: Random) -> Values:
-    n = _between(rng, 1, 6)
-    runs = [[*_values(rng, 0, 3), 0] for _ in range(_between(rng, n, 6))]
+def _numbered_runs(rng: Random, shortest: int = 1, longest: int = 6) -> Values:
+    n = between(rng, 1, longest)
+    runs = [[*_values(rng, 0, 3), 0] for _ in range(between(rng, max(n, shortest), longest))]
     return [n, *itertools.chain(*runs)]
 
 
-def _slice_and_values(rng: Random) -> Values:
-    values = _values(rng, 2, 15)
-    start = _between(rng, 0, len(values) - 1)
-    return [start, _between(rng, 0, len(values) - 1 - start), *values, 0]
+def _slice_and_values(rng: Random, shortest: int = 2, longest: int = 15) -> Values:
+    values = _values(rng, shortest, longest)
+    start = between(rng, 0, len(values) - 1)
+    return [start, between(rng, 0, len(values) - 1 - start), *values, 0]
 
 
 def _repeats(rng: Random) -> Values:
     unused, values = [1, 2, 3, 4, 5, 6], []
-    for _ in range(_between(rng, 1, 4)):
-        values += [unused.pop(_between(rng, 0, len(unused) - 1))] * _between(rng, 1, 4)
+    for _ in range(between(rng, 1, 4)):
+        values += [unused.pop(between(rng, 0, len(unused) - 1))] * between(rng, 1, 4)
     return [*values, 0]
+
+
+def _many_repeats(rng: Random) -> Values:
+    values, length = [between(rng, 1, 6)], between(rng, *_LONGER.values())
+    while len(values) < length:
+        values.append(values[-1] if rng.random() < 0.6 else between(rng, 1, 6))
+    return [*values, 0]
+
+
+def _of_any_length(sampler: Callable[..., Values]) -> dict:
+    return {"sampler": sampler, "longer": partial(sampler, **_LONGER)}
 
 
 def _first_run(values: Values) -> Values:
@@ -94,7 +102,7 @@ def _riffle(x: Values) -> Values:
 
 def _listwise(rule: Callable[[Values], Values], longest: int = 6, below: int = 256) -> dict:
     sampler = partial(_values, longest=longest, below=below)
-    return {"function": _on_first_run(rule), "sampler": sampler}
+    return {"function": _on_first_run(rule)} | _of_any_length(sampler)
 
 
 def _constant(output: Values) -> dict:
@@ -103,8 +111,11 @@ def _constant(output: Values) -> dict:
 
 _PAPER: dict[str, dict[str, Any]] = {
     "reverse": _listwise(lambda x: [*x[::-1], 0]),
-    "remove-char": _listwise(lambda x: [*(v for v in x if v != 1), 0]) | {"sampler": _with_a_one},
-    "count-char": _listwise(lambda x: [x.count(1)]) | {"sampler": _with_many_ones, "base": 27},
+    "remove-char": _listwise(lambda x: [*(v for v in x if v != 1), 0])
+    | _of_any_length(_with_a_one),
+    "count-char": _listwise(lambda x: [x.count(1)])
+    | _of_any_length(_with_many_ones)
+    | {"base": 27},
     "add": {
         "function": lambda pair: [sum(pair) % 256, 0],
         "sampler": partial(_cells, count=2, base=256),
@@ -135,12 +146,12 @@ _PAPER: dict[str, dict[str, Any]] = {
     "echo-alternating": _listwise(lambda x: [*x[0::2], *x[1::2], 0], 8, 20),
     "echo-half": _listwise(lambda x: [*x[: len(x) // 2], 0], 9, 20),
     "length": _listwise(lambda x: [len(x)], 14),
-    "echo-second-seq": {"function": partial(_nth_run, 2), "sampler": _two_runs},
-    "echo-nth-seq": {"function": lambda v: _nth_run(v[0], v[1:]), "sampler": _numbered_runs},
-    "substring": {"function": lambda v: v[2 + v[0] :][: v[1]], "sampler": _slice_and_values},
+    "echo-second-seq": {"function": partial(_nth_run, 2)} | _of_any_length(_two_runs),
+    "echo-nth-seq": {"function": lambda v: _nth_run(v[0], v[1:])} | _of_any_length(_numbered_runs),
+    "substring": {"function": lambda v: v[2 + v[0] :][: v[1]]} | _of_any_length(_slice_and_values),
     "divide-2": {"function": lambda v: [v[0] // 2], "sampler": partial(_cells, count=1, base=256)},
     "dedup": _listwise(lambda x: [*(v for v, _ in itertools.groupby(x)), 0])
-    | {"sampler": _repeats},
+    | {"sampler": _repeats, "longer": _many_repeats},
 }
 
 _WARM_UPS: dict[str, dict[str, Any]] = {

@@ -1,6 +1,6 @@
 """The BF machine, one character at a time, and programs as text or as tokens."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +12,13 @@ from bfkit.errors import InputError
 SYMBOLS = "_><+-[].,"
 END, RIGHT, LEFT, PLUS, MINUS, OPEN, CLOSE, WRITE, READ = range(9)
 MAX_STEPS = 5000
+LONGER_STEPS = 1_000_000  # for the longer cases, which judge the logic and not the speed
 MAX_BASE = 2**30  # the compiled interpreters add two cells in 32 bits
 # However high `max_steps` is, a run ends in seconds and in a few hundred megabytes.
 MOST_STEPS, MOST_VALUES = 50_000_000, 5_000_000
 LONGEST_CODE = 10_000_000
 _STRIDE = 1_000_000
+_TOKEN_OF_BYTE = np.array([max(SYMBOLS.find(chr(byte)), END) for byte in range(128)], np.uint8)
 
 
 class Run(NamedTuple):
@@ -54,6 +56,14 @@ def to_tokens(code: str) -> np.ndarray:
     return np.array([SYMBOLS.index(symbol) for symbol in code], dtype=np.int64)
 
 
+def as_rows(programs: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Any texts as tokens, and their lengths. Before a row's end, END is a step with no effect."""
+    lengths = np.array([len(check_code(code)) for code in programs])
+    width = int(lengths.max())
+    raw = "".join(code.ljust(width) for code in programs).encode("ascii", "replace")
+    return _TOKEN_OF_BYTE[np.frombuffer(raw, np.uint8)].reshape(len(programs), width), lengths
+
+
 def to_code(tokens: Iterable[int]) -> str:
     """The text of one row of tokens, up to and including its first `_`."""
     row = tokens.tolist() if isinstance(tokens, np.ndarray) else tokens
@@ -84,6 +94,11 @@ class Machine:
         self.tape = [0]
         self.output: list[int] = []
         self.position = self.head = self.values_read = self.steps = 0
+
+    def unmatched(self) -> list[int]:
+        """The positions of the brackets that have no partner."""
+        brackets = (at for at, symbol in enumerate(self.code) if symbol in "[]")
+        return [at for at in brackets if at not in self.partners]
 
     def advance(self, steps: int) -> None:
         """Execute `steps` more characters, or as many as are left."""
@@ -125,8 +140,7 @@ def run(
     """Run `code` on `input`. Every character executed is a step, whether it is BF or not."""
     max_steps = validate.whole("max_steps", max_steps, 1)
     machine = Machine(code, input, base)
-    unpaired = code.count("[") + code.count("]") - len(machine.partners)
-    if validate.flag("strict_brackets", strict_brackets) and unpaired:
+    if validate.flag("strict_brackets", strict_brackets) and machine.unmatched():
         return Run([], "syntax-error", 0)
     while machine.steps < max_steps and machine.position < len(code):
         if machine.steps >= MOST_STEPS or len(machine.output) + len(machine.tape) > MOST_VALUES:
@@ -137,3 +151,16 @@ def run(
         machine.advance(min(_STRIDE, max_steps - machine.steps))
     status = "step-limit" if machine.steps >= max_steps else "success"
     return Run(machine.output, status, machine.steps)
+
+
+def run_text(code: str, text: str = "", *, max_steps: int = MOST_STEPS) -> str:
+    """What `code` writes on reading `text`, both as UTF-8. It is an error if it does not end."""
+    if not isinstance(text, str):
+        raise InputError(f"text must be a string, not {brief(text)}: for numbers, use run")
+    output, status, steps = run(code, text.encode(errors="replace"), max_steps=max_steps)
+    written = bytes(output).decode(errors="replace")
+    if status != "success":
+        raise InputError(
+            f"the program has not ended after {steps:,} steps; it wrote {brief(written)}"
+        )
+    return written

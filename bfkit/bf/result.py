@@ -16,12 +16,14 @@ class Result:
     program: str  # the best so far
     solved: bool  # on the training cases
     held_out_accuracy: float | None  # None if the task has no held-out cases
+    longer_accuracy: float | None = None  # None if it has no longer cases
     programs_run: int
     seconds: float
     programs_to_solve: int | None  # at the first solution, before any shortening
     seconds_to_solve: float | None
     history: "pd.DataFrame" = field(repr=False)
     interrupted: bool = False
+    doubt: str | None = None  # why `solve` holds its solution to be unverified
 
     @property
     def misses(self) -> list[Case]:

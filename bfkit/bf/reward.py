@@ -1,5 +1,6 @@
 """The reward: partial credit for outputs near the target, and a bonus for exact ones."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike
 from bfkit._support import files, validate
 from bfkit.bf._kernels.interpreter import CORRECT, STEP_LIMIT, WRONG, score_rows
 from bfkit.bf.catalogue import as_task
-from bfkit.bf.machine import END, MAX_STEPS, SYMBOLS, check_code
+from bfkit.bf.machine import END, MAX_STEPS, SYMBOLS, as_rows
 from bfkit.bf.task import Task
 from bfkit.errors import InputError
 
@@ -71,11 +72,13 @@ def score_batch(
     return score_with_status(tokens, task, simplify=simplify, max_length=max_length)[0]
 
 
+def score_texts(programs: Sequence[str], task: Task) -> tuple[np.ndarray, np.ndarray]:
+    return _score(*as_rows(programs), task, False, 1)
+
+
 def score(
     code: str, task: Task | files.PathLike, *, simplify: bool = False, max_length: int = 100
 ) -> Score:
     """The reward of `code` on the task's training cases; with `simplify`, shorter earns more."""
-    # Inside a row of known length, END is what any foreign character is: a step that does nothing.
-    tokens = np.array([[max(SYMBOLS.find(symbol), END) for symbol in check_code(code)]], np.uint8)
-    rewards, statuses = _score(tokens, np.array([len(code)]), as_task(task), simplify, max_length)
+    rewards, statuses = _score(*as_rows([code]), as_task(task), simplify, max_length)
     return Score(float(rewards[0]), STATUSES[statuses[0]])

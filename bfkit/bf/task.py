@@ -4,24 +4,32 @@ import random
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
 
 from bfkit._support import validate
 from bfkit._support.validate import brief
-from bfkit.bf.machine import MAX_BASE, MAX_STEPS, check_values, run
+from bfkit.bf._kernels.interpreter import CORRECT, score_rows
+from bfkit.bf._lengthening import Lengthener
+from bfkit.bf.machine import LONGER_STEPS, MAX_BASE, MAX_STEPS, as_rows, check_values, run
 from bfkit.errors import InputError
 
 # After this many repeats in a row, a sampler is taken to have no new inputs left.
 _PATIENCE = 300
-MOST_CASES = 100_000
+MOST_CASES, LONGER_CASES = 100_000, 50
+LONG_ENOUGH = 250  # inputs this long are not lengthened
 MOST_PACKED_VALUES = 100_000_000
+_PARTS = {"cases": "case", "held_out": "held-out case", "longer": "longer case"}
 
 
 class Case(NamedTuple):
     input: list[int]
     output: list[int]
+
+
+Sampler = Callable[[random.Random], Case | None]  # None is a draw that came to nothing
 
 
 class Packed(NamedTuple):
@@ -33,7 +41,7 @@ class Packed(NamedTuple):
     input_lengths: np.ndarray
 
 
-def pack(cases: Sequence[Case]) -> Packed:
+def pack(cases: Sequence[Case], steps: int = MAX_STEPS) -> Packed:
     """Every row ends in at least one 0, which is what `,` reads once the input has run out."""
 
     def padded(rows: list[list[int]]) -> np.ndarray:
@@ -49,7 +57,7 @@ def pack(cases: Sequence[Case]) -> Packed:
         return table
 
     # No run reads more values than it has steps.
-    inputs, outputs = [case.input[:MAX_STEPS] for case in cases], [case.output for case in cases]
+    inputs, outputs = [case.input[:steps] for case in cases], [case.output for case in cases]
     lengths = [np.array([len(row) for row in rows], np.int32) for rows in (outputs, inputs)]
     return Packed(padded(inputs), padded(outputs), *lengths)
 
@@ -88,7 +96,7 @@ def check_cases(labelled: Iterable[tuple[str, object]], base: int) -> list[Case]
 
 
 def draw_cases(
-    sampler: Callable[[random.Random], Case], count: int, rng: random.Random, known: Iterable[Case]
+    sampler: Sampler, count: int, rng: random.Random, known: Iterable[Case]
 ) -> list[Case]:
     """Up to `count` cases whose inputs differ from each other and from the `known` ones."""
     seen = {visible_input(case.input) for case in known}
@@ -97,7 +105,7 @@ def draw_cases(
     while len(cases) < count and repeats < _PATIENCE:
         case = sampler(rng)
         repeats += 1
-        if (key := visible_input(case.input)) not in seen:
+        if case is not None and (key := visible_input(case.input)) not in seen:
             seen.add(key)
             cases.append(case)
             repeats = 0
@@ -119,16 +127,39 @@ class _RuleSampler:
         return self.case(self.draw_input(rng))
 
 
+class _GuessingSampler(_RuleSampler):
+    """For inputs of our making, which the user's rule is free to refuse in any way."""
+
+    def __call__(self, rng: random.Random) -> Case | None:  # type: ignore[override]
+        try:
+            case = super().__call__(rng)
+        except Exception:
+            return None
+        return case if len(case.output) < MAX_STEPS else None
+
+
+def _longer_sampler(draw: _RuleSampler, longer: object, cases: list[Case]) -> Sampler | None:
+    if callable(longer):
+        return _RuleSampler(draw.function, longer, draw.base)
+    if not isinstance(longer, bool):
+        raise InputError(f"longer must be a sampler, True or False, not {brief(longer)}")
+    most = max(len(case.input) for case in cases)
+    lengthener = Lengthener([case.input for case in cases[:100]], most + 2, 4 * most)
+    if longer and lengthener.varies and most < LONG_ENOUGH:
+        return _GuessingSampler(draw.function, lengthener, draw.base)
+    return None
+
+
 def _listed(values: object) -> object:
     return [int(values)] if isinstance(values, int | np.integer | np.bool_) else values
 
 
 @dataclass(frozen=True, repr=False)
 class Task:
-    """`cases` and `held_out` take (input, output) pairs. No search ever sees `held_out`.
+    """`cases`, `held_out` and `longer` take (input, output) pairs. Searches see only `cases`.
 
-    `sampler`, if there is one, draws a further case from a `random.Random`. `notes` say how a
-    file was read.
+    `sampler` and `longer_sampler`, where there are any, draw a further case from a `random.Random`.
+    `notes` say how a file was read.
     """
 
     name: str
@@ -137,26 +168,28 @@ class Task:
     held_out: Sequence[Case] = ()
     sampler: Callable[[random.Random], Case] | None = field(default=None, compare=False)
     notes: Sequence[str] = field(default=(), compare=False)
+    longer: Sequence[Case] = field(default=(), compare=False, kw_only=True)
+    longer_sampler: Sampler | None = field(default=None, compare=False, kw_only=True)
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str):
             raise InputError(f"a task's name must be text, not {brief(self.name)}")
         base = validate.whole("base", self.base, 2, MAX_BASE)
-        for name, pairs in (("cases", self.cases), ("held_out", self.held_out)):
-            if not np.iterable(pairs):
+        parts = {}
+        for name, label in _PARTS.items():
+            if not np.iterable(pairs := getattr(self, name)):
                 raise InputError(
                     f"{name} must be a list of (input, output) pairs, not {brief(pairs)}"
                 )
-        training = [(f"case {n}", pair) for n, pair in enumerate(self.cases, 1)]
-        held_out = [(f"held-out case {n}", pair) for n, pair in enumerate(self.held_out, 1)]
-        if not training:
+            parts[name] = [(f"{label} {n}", pair) for n, pair in enumerate(pairs, 1)]
+        if not parts["cases"]:
             raise InputError(
                 f"task {brief(self.name)} has no training cases; it needs at least one"
             )
-        cases = check_cases(training + held_out, base)
+        checked = iter(check_cases(chain(*parts.values()), base))
         object.__setattr__(self, "base", base)
-        object.__setattr__(self, "cases", tuple(cases[: len(training)]))
-        object.__setattr__(self, "held_out", tuple(cases[len(training) :]))
+        for name, part in parts.items():
+            object.__setattr__(self, name, tuple(islice(checked, len(part))))
 
     def __hash__(self) -> int:
         return hash((self.name, self.base, len(self.cases)))
@@ -177,11 +210,15 @@ class Task:
         held_out: int = 100,
         include: Iterable[Sequence[int]] = (),
         seed: int = 0,
+        longer: Callable[[random.Random], object] | bool = True,
     ) -> "Task":
         """A task whose inputs are `sampler(rng)` and whose outputs are `function(input)`.
 
         `rng` is a `random.Random`. The training cases start with the inputs in `include`. No input
         is used twice, so a sampler with few inputs gives fewer cases than were asked for.
+
+        `longer` samples the inputs of the longer cases. True lengthens the training inputs up to
+        four times, if their lengths vary; False leaves the task without longer cases.
         """
         for label, given in (("function", function), ("sampler", sampler)):
             if not callable(given):
@@ -195,7 +232,9 @@ class Task:
         unseen = draw_cases(
             draw, validate.whole("held_out", held_out, 0, MOST_CASES), rng, training
         )
-        return cls(name, base, training, unseen, draw)
+        stretched = _longer_sampler(draw, longer, training)
+        long = draw_cases(stretched, LONGER_CASES, rng, training + unseen) if stretched else []
+        return cls(name, base, training, unseen, draw, longer=long, longer_sampler=stretched)
 
     @cached_property
     def packed(self) -> Packed:
@@ -218,6 +257,16 @@ class Task:
         """The share of the held-out cases that `code` passes, or None if there are none."""
         passed = [passes(code, case, self.base) for case in self.held_out]
         return sum(passed) / len(passed) if passed else None
+
+    def longer_accuracy(self, code: str) -> float | None:
+        """The same for the longer cases, each of which may take a million steps."""
+        program = *as_rows([code]), np.ones(1)
+        passed = [
+            score_rows(*program, pack([case], LONGER_STEPS), self.base, LONGER_STEPS)[1][0]
+            == CORRECT
+            for case in self.longer
+        ]
+        return float(np.mean(passed)) if passed else None
 
 
 def passes(code: str, case: Case, base: int) -> bool:

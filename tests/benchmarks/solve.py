@@ -1,6 +1,7 @@
 """`bf.solve` on the 26 tasks, or on others, each in its own process on one core.
 
-A task counts when the plain interpreter passes the program on every training and held-out case.
+A task counts when the plain interpreter passes the program on every training, held-out and
+longer case.
 """
 
 import argparse
@@ -9,11 +10,13 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 from bfkit import bf
-from tests.benchmarks import other_tasks
+from bfkit.bf.machine import LONGER_STEPS
+from tests.benchmarks import list_tasks, other_tasks
 from tests.bf.oracles import plain_passes
 
 TARGET = 21
 SETS = {"paper": bf.PAPER_TASKS, "practice": other_tasks.PRACTICE, "unseen": other_tasks.UNSEEN}
+SETS["lists"] = list_tasks.LISTS
 
 
 def peak_megabytes():
@@ -26,16 +29,19 @@ def peak_megabytes():
 
 
 def measure(name, seconds, seed, bare):
-    task = bf.get_task(name) if name in bf.PAPER_TASKS else other_tasks.get_task(name)
+    home = bf if name in bf.PAPER_TASKS else list_tasks if name in SETS["lists"] else other_tasks
+    task = home.get_task(name)
     if bare:
-        task = bf.Task(name, task.base, task.cases, task.held_out)
+        task = bf.Task(name, task.base, task.cases, task.held_out, longer=task.longer)
     result = bf.solve(task, seconds=seconds, seed=seed, progress=False)
     correct = plain_passes(result.program, [*task.cases, *task.held_out], task.base)
     verdict = "correct" if correct else "overfitted" if result.solved else "unsolved"
+    if correct and not plain_passes(result.program, task.longer, task.base, LONGER_STEPS):
+        correct, verdict = False, "short only"
     first = f"{result.seconds_to_solve:.1f}" if result.solved else "-"
     line = (
         f"{name:17} {verdict:10} {first:>7} {result.seconds:7.1f} {result.programs_run:11,} "
-        f"{peak_megabytes():5.0f}  {result.program}"
+        f"{peak_megabytes():5.0f}  {result.program}{' (unverified)' * bool(result.doubt)}"
     )
     return correct, line
 

@@ -42,9 +42,9 @@ def plain_run(code, values=(), base=256, max_steps=5000):
     return output, "success", steps
 
 
-def plain_passes(code, cases, base=256):
+def plain_passes(code, cases, base=256, max_steps=5000):
     """Whether `code` passes every (input, output) pair."""
-    return all(plain_run(code, x, base)[:2] == (list(y), "success") for x, y in cases)
+    return all(plain_run(code, x, base, max_steps)[:2] == (list(y), "success") for x, y in cases)
 
 
 def plain_score(code, cases, base=256, simplify=False, max_length=100, max_steps=5000):

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bfkit.bf._kernels.interpreter import inner, kernel
+from bfkit.bf._kernels.interpreter import inner, kernel, signed
 from bfkit.bf._pretraining import inputs, regularity
 from bfkit.bf._pretraining.inputs import KINDS
-from bfkit.bf._solver import transfer_loops
+from bfkit.bf._solver import vocabulary
 from bfkit.bf._solver.behaviour import READINGS, Scratch, execute, mix
 from bfkit.bf._solver.mutation import ROOM, Dice, below, mutate, tidy
-from bfkit.bf.machine import LEFT, RIGHT
+from bfkit.bf.machine import LEFT, MAX_STEPS, RIGHT
 
 LONGEST = 47  # characters, which leaves room for the end token in 48
 MOST_OUTPUTS = 48
@@ -103,7 +103,9 @@ def probes(kind: int) -> Probes:
 def run_once(scratch: Scratch, length: int, values: np.ndarray, base: int, limit: int) -> int:
     """The number of values written, or -1 for a run that did not end. The tape is left blank."""
     room = len(scratch.output) - 2
-    finished, _, written, _, _, reach = execute(scratch, length, values, base, limit, room)
+    finished, _, written, _, _, reach = execute(
+        scratch, length, values, base, (limit, MAX_STEPS, room, signed(0))
+    )
     for i in range(reach + 1):
         scratch.tape[i] = 0
     return written if finished else -1
@@ -175,7 +177,7 @@ def _breed(
         length = mutate(code, parent.length, edits, donor.code[: donor.length], 32, dice)
         length, size = tidy(code, length, scratch.jumps), 0
         for i in range(length):
-            size += transfer_loops.LENGTHS[code[i]]
+            size += vocabulary.LENGTHS[code[i]]
             if i and code[i - 1] == LEFT and code[i] == RIGHT:
                 size += LONGEST
         if not 0 < size <= LONGEST:
@@ -248,7 +250,7 @@ def _ranked(programs: np.ndarray) -> np.ndarray:
 
 
 def spell(program: np.void) -> str:
-    code = transfer_loops.spell(program["code"][: program["length"]])
+    code = vocabulary.spell(program["code"][: program["length"]])
     while "<>" in code:  # where a word walks back and the next token walks on
         code = code.replace("<>", "")
     return code

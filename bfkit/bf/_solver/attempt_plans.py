@@ -37,6 +37,8 @@ class Plan(NamedTuple):
     novelty: float = 0.0
     clue: float = 0.0
     word_share: float = 0.0
+    arithmetic_share: float = 0.0
+    margin: int = 0  # blank cells left of the head. With any, the tape's end cannot be leant on
 
     def taste(self, target_lengths: np.ndarray, shorter_than: int) -> Taste:
         shares, exact = 1 / np.sqrt(target_lengths + 2), self.parts[behaviour.EXACT]
@@ -88,6 +90,15 @@ def curious(rng: random.Random, computes: bool) -> Plan:
         novelty=_spread(rng, 0.45, 1.3) * patience,
         clue=_spread(rng, 0.7, 2.2, 0.8) * patience,
         word_share=_spread(rng, 0.05, 0.15, 0.9),
+    )
+
+
+def with_arithmetic(plan: Plan, rng: random.Random) -> Plan:
+    """Words with constants can learn a few small cases by heart, so it takes more and larger."""
+    return plan._replace(
+        arithmetic_share=_spread(rng, 0.02, 0.1),
+        cases=plan.cases + int(5 * rng.random()),
+        smallness=1 + int(2 * rng.random()),
     )
 
 

@@ -6,14 +6,15 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from bfkit.bf._kernels.interpreter import inner, kernel, signed
-from bfkit.bf._solver import transfer_loops
-from bfkit.bf.machine import CLOSE, LEFT, MAX_STEPS, MINUS, OPEN, PLUS, READ, RIGHT, WRITE
+from bfkit.bf._kernels.interpreter import inner, signed
+from bfkit.bf._solver import arithmetic_words, transfer_loops
+from bfkit.bf.machine import CLOSE, LEFT, MINUS, OPEN, PLUS, READ, RIGHT, WRITE
 
 # The parts of the error, which each attempt weighs in its own way.
 PREFIX, ORDER, EXTRA, LENGTH, NEARNESS, ON_TAPE, EXACT = range(7)
 # Five cells from the start, five round the head, and six figures for the run as a whole.
 READINGS = 16
+_FAIL = 2**40  # steps
 _GAP_COST = np.log2(1 + np.arange(256)) / 8
 
 
@@ -23,8 +24,7 @@ class Cases(NamedTuple):
     target_lengths: np.ndarray
     input_lengths: np.ndarray
     base: int
-    step_limits: np.ndarray
-    room: np.ndarray  # the cells that a run may use and the values that it may write
+    limits: np.ndarray  # [case]: what `execute` takes
     places: np.ndarray  # [case, value % 256]: a bit for each of the target's first 63 positions
 
 
@@ -60,7 +60,7 @@ def _say(word: int, tape: np.ndarray, head: int, cell: int, base: int) -> tuple[
     steps, far = effect[transfer_loops.OTHER_STEPS] - 1, head + effect[transfer_loops.FAR]
     if cell:
         if head + effect[transfer_loops.LEFTMOST] < 0:
-            return 0, MAX_STEPS  # at the tape's end the text does something else, so fail the run
+            return 0, _FAIL  # at the tape's end the text does something else, so fail the run
         _add(
             tape, head + effect[transfer_loops.NEAR], effect[transfer_loops.NEAR_SIGN] * cell, base
         )
@@ -73,11 +73,17 @@ def _say(word: int, tape: np.ndarray, head: int, cell: int, base: int) -> tuple[
 
 @inner
 def execute(
-    scratch: Scratch, length: int, values: np.ndarray, base: int, step_limit: int, room: int
+    scratch: Scratch, length: int, values: np.ndarray, base: int, limits: np.ndarray | tuple
 ) -> tuple[bool, int, int, int, int, int]:
-    """(finished, steps, values written, values read, head, last cell used). Dirties the tape."""
+    """(finished, steps, values written, values read, head, last cell used). Dirties the tape.
+
+    `limits` are the most steps with a word as one, the most when it is spelled out, the room for
+    cells and outputs, and a margin. A head that starts further right may not hit the tape's end.
+    """
     code, jumps, tape, output, _ = scratch
-    at = head = reach = read = written = steps = skipped = 0
+    step_limit, most_steps, room, margin = limits[0], limits[1], limits[2], limits[3]
+    at = read = written = steps = skipped = 0
+    head = reach = margin
     cell, last_turn = signed(0), -1
     while at < length:
         token = code[np.uint64(at)]
@@ -88,6 +94,8 @@ def execute(
             reach = max(reach, head)
             cell = tape[np.uint64(head)]
         elif token == LEFT:
+            if head == 0 and margin:
+                break
             tape[np.uint64(head)] = cell
             head = max(head - 1, 0)
             cell = tape[np.uint64(head)]
@@ -117,13 +125,20 @@ def execute(
             output[np.uint64(written)] = cell
             written += 1
         else:
-            cell, saved = _say(token, tape, head, cell, base)
+            if token < arithmetic_words.FIRST:
+                cell, saved = _say(token, tape, head, cell, base)
+            else:
+                tape[head] = cell
+                after, saved = arithmetic_words.say(token, tape, head, base)
+                if after < 0:
+                    break
+                head, cell = after, tape[after]
             skipped, reach, last_turn = skipped + saved, max(reach, head + transfer_loops.REACH), -1
-            if skipped >= MAX_STEPS:
+            if skipped >= most_steps:
                 break
         at += 1
     tape[head] = cell
-    return at == length and steps + skipped < MAX_STEPS, steps, written, read, head, reach
+    return at == length and steps + skipped < most_steps, steps, written, read, head, reach
 
 
 @inner
@@ -138,7 +153,7 @@ def observe(
     values, target, places = cases.inputs[case], cases.targets[case], cases.places[case]
     wanted = cases.target_lengths[case]
     finished, steps, written, read, head, reach = execute(
-        scratch, length, values, base, cases.step_limits[case], cases.room[case]
+        scratch, length, values, base, cases.limits[case]
     )
     if not finished:
         written = read = head = 0
@@ -146,8 +161,9 @@ def observe(
             tape[i] = 0
         reach = -1
     read, readings = min(read, cases.input_lengths[case]), scratch.readings[case]
+    first = max(cases.limits[case, 3] - 1, 0)
     for k in range(5):
-        readings[k], readings[5 + k] = tape[k], tape[max(head + k - 2, 0)]
+        readings[k], readings[5 + k] = tape[first + k], tape[max(head + k - 2, 0)]
     state = mix(head + 1, read << 16)
     on_tape = total = used = 0
     for i in range(reach + 1):
@@ -188,7 +204,7 @@ def write_next_value(scratch: Scratch, length: int, cases: Cases) -> int:
     """Add the signs and the `.` that write the first case's next value. Returns the new length."""
     base, tape = cases.base, scratch.tape
     finished, _, written, _, head, reach = execute(
-        scratch, length, cases.inputs[0], base, cases.step_limits[0], cases.room[0]
+        scratch, length, cases.inputs[0], base, cases.limits[0]
     )
     cell = tape[head]
     for i in range(reach + 1):
@@ -201,22 +217,3 @@ def write_next_value(scratch: Scratch, length: int, cases: Cases) -> int:
         scratch.code[length + i] = PLUS if 2 * up <= base else MINUS
     scratch.code[length + signs] = WRITE
     return length + signs + 1
-
-
-@kernel
-def first_miss(scratch: Scratch, length: int, cases: Cases, start: int) -> int:
-    """The first case from `start` on, going round, that fails under the real step limit; or -1."""
-    count = len(cases.inputs)
-    for offset in range(count):
-        case = (start + offset) % count
-        passed, _, written, _, _, reach = execute(
-            scratch, length, cases.inputs[case], cases.base, MAX_STEPS, MAX_STEPS
-        )
-        for i in range(reach + 1):
-            scratch.tape[i] = 0
-        if not passed or written != cases.target_lengths[case]:
-            return case
-        for i in range(written):
-            if scratch.output[i] != cases.targets[case, i]:
-                return case
-    return -1

@@ -15,7 +15,7 @@ from bfkit.bf._solver.attempt_plans import Taste
 from bfkit.bf._solver.behaviour import Cases, Scratch, mix, observe, write_next_value
 from bfkit.bf._solver.mutation import Dice, below, mutate, tidy
 from bfkit.bf._solver.novelty import join_crowds, staleness
-from bfkit.bf._solver.transfer_loops import LENGTHS, SIZES
+from bfkit.bf._solver.vocabulary import LENGTHS, SIZES
 from bfkit.bf.machine import MINUS, PLUS
 
 CAPACITY = 2**18

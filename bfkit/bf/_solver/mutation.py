@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bfkit.bf._kernels.interpreter import inner, kernel, signed
+from bfkit.bf._solver import arithmetic_words
 from bfkit.bf._solver.transfer_loops import CLEAR, FAMILIES, FIRST_REFILLING, FIRST_WORD
 from bfkit.bf.machine import CLOSE, LEFT, MINUS, OPEN, PLUS, READ, RIGHT, WRITE
 
@@ -14,24 +15,39 @@ ROOM = 4 * LONGEST  # a buffer this long holds any edit of a program of up to LO
 _ACTIONS = np.array([PLUS, PLUS, MINUS, WRITE, READ], np.uint8)
 _PLAIN = np.array([RIGHT, LEFT] * 3 + [PLUS, MINUS, WRITE, READ] * 2, np.uint8)
 INSERT, DELETE, REPLACE, NEW_LOOP, WRAP, COPY, BORROW = range(7)
-CUT, SHIFT, DETOUR, COUNT, RUN, ONCE = range(7, 13)
-_EDITS = np.repeat(np.arange(13, dtype=np.uint8), [14, 6, 6, 9, 5, 3, 6, 3, 5, 5, 5, 1, 4])
-_PLAIN_EDITS = int(np.sum(_EDITS != ONCE))
+CUT, SHIFT, DETOUR, COUNT, RUN, ONCE, SCAN, EACH, TEST, NUDGE = range(7, 17)
+_EDITS = np.repeat(
+    np.arange(17, dtype=np.uint8), [14, 6, 6, 9, 5, 3, 6, 3, 5, 5, 5, 1, 4, 10, 6, 8, 4]
+)
+_AT_AN_END = np.array([WRITE, WRITE, CLEAR, CLEAR, READ, PLUS, MINUS], np.uint8)
+_IN_EACH = np.array([TEST, TEST, TEST, INSERT, INSERT, DETOUR], np.uint8)
+_LAST_WORD = arithmetic_words.FIRST + len(arithmetic_words.EFFECTS) - 1
 
 
 class Dice(NamedTuple):
     state: np.ndarray
     symbols: np.ndarray  # each token as often as it should be drawn
     edits: int  # how many of the listed edits may be drawn
+    tests: int  # how many of the last `symbols` are tests
 
     @classmethod
-    def loaded(cls, state: np.ndarray, word_share: float) -> "Dice":
-        """Dice for which that share of new symbols are words, shared evenly by their families."""
-        odds = list(np.bincount(_PLAIN) / len(_PLAIN) * (1 - word_share))
+    def loaded(
+        cls,
+        state: np.ndarray,
+        word_share: float,
+        arithmetic_share: float = 0,
+        largest: int = 0,
+        scans: bool = False,
+    ) -> "Dice":
+        """Dice that draw those shares of each kind of word, shared evenly by its families."""
+        odds = list(np.bincount(_PLAIN) / len(_PLAIN) * (1 - word_share - arithmetic_share))
         odds += [word_share / len(FAMILIES) / len(family) for family in FAMILIES for _ in family]
-        faces = np.rint(4096 * np.array(odds)).astype(int)
+        odds += list(arithmetic_share * arithmetic_words.odds(largest))
+        faces = np.rint((32768 if arithmetic_share else 4096) * np.array(odds)).astype(int)
         symbols = np.repeat(np.arange(len(faces), dtype=np.uint8), faces)
-        return cls(state, symbols, len(_EDITS) if word_share else _PLAIN_EDITS)
+        last_edit = NUDGE if arithmetic_share else SCAN if scans else ONCE if word_share else RUN
+        edits, tests = np.sum(last_edit >= _EDITS), faces[arithmetic_words.FIRST_TEST :].sum()
+        return cls(state, symbols, int(edits), int(tests))
 
 
 @inner
@@ -119,8 +135,51 @@ def _only_if(code: np.ndarray, length: int, at: int, dice: Dice) -> int:
 
 
 @inner
+def _scan(code: np.ndarray, length: int, at: int, dice: Dice) -> int:
+    """Go along the list to one end. Half the time, do something there and go to the other."""
+    way = RIGHT + below(dice, 2)
+    for leg in range(1 + below(dice, 2)):
+        actions = leg * (1 + below(dice, 2))
+        before, after = int(below(dice, 3) < 1 + leg), int(below(dice, 3) > 0)
+        length = _splice(code, length, at, 0, actions + before + 3 + after)
+        for i in range(actions):
+            code[at + i] = _AT_AN_END[below(dice, len(_AT_AN_END))]
+        at += actions
+        code[at], code[at + before + 2 + after] = way, RIGHT + LEFT - way
+        at += before
+        code[at], code[at + 1], code[at + 2] = OPEN, way, CLOSE
+        at, way = at + 3 + after, RIGHT + LEFT - way
+    return length
+
+
+@inner
+def _if_test(code: np.ndarray, length: int, at: int, is_new: bool, dice: Dice) -> int:
+    """Run the next few items, or something new, only if a test of the cell holds."""
+    if not is_new and below(dice, 3):
+        end = at + _span(code, length, at, 1 + below(dice, 1 + below(dice, 5)))
+    elif below(dice, 2):
+        length, end = _detour(code, length, at, dice)
+    else:
+        length, end = _insert(code, length, at, _symbol(dice)), at + 1
+    length = _splice(code, length, end, 0, 3)
+    code[end], code[end + 1], code[end + 2] = RIGHT, CLOSE, LEFT
+    length = _splice(code, length, at, 0, 4)
+    code[at] = dice.symbols[len(dice.symbols) - 1 - below(dice, dice.tests)]
+    code[at + 1], code[at + 2], code[at + 3] = OPEN, CLEAR, LEFT
+    return length
+
+
+@inner
 def _edit(code: np.ndarray, length: int, at: int, donor: np.ndarray, base: int, dice: Dice) -> int:
-    edit = _EDITS[below(dice, dice.edits)]
+    edit, is_new = _EDITS[below(dice, dice.edits)], False
+    if edit == EACH:
+        # A loop over the input, with the work of one more edit inside it.
+        length = _splice(code, length, at, 0, 4)
+        code[at], code[at + 1], code[at + 2], code[at + 3] = READ, OPEN, READ, CLOSE
+        if below(dice, 2):
+            length = _insert(code, length, at + 4, WRITE)
+            length = _insert(code, length, at + 4, RIGHT + below(dice, 2))
+        edit, at, is_new = _IN_EACH[below(dice, len(_IN_EACH))], at + 2, True
     if edit == INSERT or length == 0 and edit != NEW_LOOP and edit != RUN:
         length = _insert(code, length, at, _symbol(dice))
         while below(dice, 3) == 0:
@@ -178,6 +237,18 @@ def _edit(code: np.ndarray, length: int, at: int, donor: np.ndarray, base: int, 
         length = _insert(code, length, at, OPEN)
     elif edit == ONCE:
         length = _only_if(code, length, at, dice)
+    elif edit == SCAN:
+        length = _scan(code, length, at, dice)
+    elif edit == TEST:
+        length = _if_test(code, length, at, is_new, dice)
+    elif edit == NUDGE:
+        # The next arithmetic word becomes one nearby, which mostly differs in its constant.
+        for i in range(at, at + length):
+            if code[i % length] >= arithmetic_words.FIRST:
+                change = (1 + below(dice, 1 + below(dice, 12))) * (2 * below(dice, 2) - 1)
+                word = max(code[i % length] + change, arithmetic_words.FIRST)
+                code[i % length] = min(word, _LAST_WORD)
+                break
     else:
         added, token = (
             2 + below(dice, 1 + (min(base, 256) >> 1 + below(dice, 5))),

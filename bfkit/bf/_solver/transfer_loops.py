@@ -4,7 +4,6 @@ They are whole families of such loops, and none was picked for a task.
 """
 
 import itertools
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -55,15 +54,6 @@ FAMILIES = [
 ]
 FIRST_REFILLING = FIRST_WORD + sum(map(len, FAMILIES[:-1]))
 
-# Each of these has an entry for every token, the plain symbols first.
-TEXTS = [*SYMBOLS, *(word.text for family in FAMILIES for word in family)]
-EFFECTS = np.array(
+EFFECTS = np.array(  # a row for each token, the plain symbols first
     [(0,) * 8] * FIRST_WORD + [word.effect for family in FAMILIES for word in family], np.int64
 )
-LENGTHS = np.array([len(text) for text in TEXTS])
-# What a search is charged for each: a word is one idea, however long its text.
-SIZES = np.repeat([1.0, 1.0, 1.25, 1.75, 1.75], [FIRST_WORD, *map(len, FAMILIES)])
-
-
-def spell(tokens: Iterable[int]) -> str:
-    return "".join(TEXTS[token] for token in tokens)

@@ -7,12 +7,20 @@ from hypothesis import strategies as st
 from numba import njit
 
 from bfkit import bf
-from bfkit.bf._solver import attempts, behaviour, mutation, novelty, transfer_loops
+from bfkit.bf._solver import (
+    arithmetic_words,
+    attempts,
+    behaviour,
+    mutation,
+    novelty,
+    transfer_loops,
+    vocabulary,
+)
 from bfkit.bf.task import Case
 from tests.bf.oracles import plain_run
 
-TOKEN = {text: token for token, text in enumerate(transfer_loops.TEXTS)}
-ANY_WORD = st.integers(transfer_loops.FIRST_WORD, len(transfer_loops.TEXTS) - 1)
+TOKEN = {text: token for token, text in enumerate(vocabulary.TEXTS)}
+ANY_WORD = st.integers(transfer_loops.FIRST_WORD, len(vocabulary.TEXTS) - 1)
 TOKENS = st.lists(st.integers(1, 8) | st.sampled_from([TOKEN["."], TOKEN[","]]) | ANY_WORD)
 VALUES = st.lists(st.integers(0, 4), max_size=4)
 
@@ -22,27 +30,38 @@ def tidied(tokens, case, base):
     code = worker.scratch.code
     code[: len(tokens)] = tokens
     length = mutation.tidy(code, len(tokens), worker.scratch.jumps)
-    return worker, length, transfer_loops.spell(code[: max(length, 0)])
+    return worker, length, vocabulary.spell(code[: max(length, 0)])
 
 
-def passes(tokens, case, base):
+@njit
+def execute(scratch, length, values, base, limits):
+    return behaviour.execute(scratch, length, values, base, limits)
+
+
+def passes(tokens, case, base, margin=0):
     worker, length, _ = tidied(tokens, case, base)
-    return length >= 0 and behaviour.first_miss(worker.scratch, length, worker.pool_table, 0) < 0
+    if length < 0:
+        return False
+    limits = np.array([5000, 5000, 5000, margin])
+    finished, _, written, *_ = execute(
+        worker.scratch, length, np.array([*case[0], 0]), base, limits
+    )
+    return finished and worker.scratch.output[:written].tolist() == case[1]
 
 
 @given(TOKENS, VALUES)
 def test_tidying_keeps_what_a_program_writes(tokens, values):
     tokens = tokens + [TOKEN["]"]] * tokens.count(TOKEN["["])
     _, length, text = tidied(tokens, (values, []), 5)
-    output, status, _ = plain_run(transfer_loops.spell(tokens), values, 5, 500)
+    output, status, _ = plain_run(vocabulary.spell(tokens), values, 5, 500)
     if length >= 0 and status == "success":
         assert plain_run(text, values, 5, 500)[:2] == (output, status)
 
 
-@pytest.mark.parametrize("word", range(transfer_loops.FIRST_WORD, len(transfer_loops.TEXTS)))
+@pytest.mark.parametrize("word", range(transfer_loops.FIRST_WORD, arithmetic_words.FIRST))
 def test_a_word_changes_the_tape_and_counts_steps_as_its_text_does(word):
     tokens = [*bf.to_tokens(",>,>,>,>,<<"), word, *bf.to_tokens(".<<.>.>.>.>.")]
-    text, verdicts = transfer_loops.spell(tokens), set()
+    text, verdicts = vocabulary.spell(tokens), set()
     # The step limit falls between two values of the middle cell: both sides must agree on where.
     low, high = 0, 2500
     while high - low > 1:
@@ -59,10 +78,51 @@ def test_a_word_changes_the_tape_and_counts_steps_as_its_text_does(word):
 @example([TOKEN[","], TOKEN["[-<+>]"], TOKEN["."]], [3])
 def test_a_program_with_words_passes_only_what_its_text_writes(tokens, values):
     text = tidied(tokens, (values, []), 5)[2]
-    output, status, _ = plain_run(text, values, 5)
+    output, status, _ = plain_run(text, values, 5, 100_000)  # some words' steps are estimates
     for wanted in (output, [0] * len(output), [*output, 1]):
         if passes(tokens, (values, wanted), 5):
             assert (output, status) == (wanted, "success")
+
+
+@pytest.mark.parametrize("base", [2, 7, 256])
+def test_an_arithmetic_word_does_what_its_text_does(base):
+    rng = np.random.default_rng(base)
+    for word in range(arithmetic_words.FIRST, len(vocabulary.TEXTS)):
+        tokens = [*bf.to_tokens(">>,>,"), word, *bf.to_tokens("<<<" + ".>" * 10)]
+        edge = arithmetic_words.EFFECTS[word - arithmetic_words.FIRST, 1] % base
+        pairs = [
+            [0, 0],
+            [1, 1],
+            [1, edge],
+            [0, max(edge - 1, 0)],
+            *rng.integers(0, min(base, 60), (2, 2)).tolist(),
+        ]
+        for pair in pairs:
+            output = plain_run(vocabulary.spell(tokens), pair, base, 10**5)[0]
+            assert passes(tokens, (pair, output), base), (word, pair)
+
+
+def test_an_arithmetic_word_refuses_cells_that_are_not_blank():
+    tokens = [*bf.to_tokens(">>>>>+<<<<<,"), arithmetic_words.FIRST, TOKEN["."]]
+    assert not passes(tokens, ([6], [3]), 256)
+    assert passes(
+        [TOKEN[">"], *tokens[:5], TOKEN[">"], *tokens[5:11], TOKEN["<"], *tokens[11:]],
+        ([6], [3]),
+        256,
+    )
+
+
+@given(TOKENS)
+def test_reading_a_text_keeps_it_and_finds_its_words(tokens):
+    text = vocabulary.spell(tokens)
+    assert vocabulary.spell(vocabulary.read(text)) == text
+    assert len(vocabulary.read(text)) <= len(tokens)
+
+
+def test_with_a_margin_the_tapes_end_cannot_be_leant_on():
+    tokens = bf.to_tokens(",<<<.")
+    assert passes(tokens, ([5], [5]), 256) and passes(tokens, ([5], [0]), 256, margin=3)
+    assert not passes(tokens, ([5], [0]), 256, margin=2)
 
 
 @njit

@@ -26,6 +26,7 @@ def test_easy_tasks_are_solved_for_any_seed(name, seed):
     assert result.solved and not result.misses
     assert plain_passes(result.program, task.cases + task.held_out, task.base)
     assert result.held_out_accuracy == (1 if task.held_out else None)
+    assert plain_passes(result.program, task.longer, task.base, 10**6) and not result.doubt
     assert result.programs_to_solve == result.programs_run
     assert result.seconds_to_solve <= result.seconds
 
@@ -154,7 +155,10 @@ def test_bad_options_are_named(options):
         bf.solve("echo", **options)
 
 
-def test_progress_can_be_shown(capsys):
+def test_progress_is_shown_to_a_person_only(capsys, monkeypatch):
+    search(NOISE, 1000, progress=True)
+    assert capsys.readouterr() == ("", "")
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     search(NOISE, 1000)
     assert capsys.readouterr().err == ""
     search(NOISE, 1000, progress=True)

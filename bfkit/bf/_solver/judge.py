@@ -1,0 +1,148 @@
+"""How far a program can be trusted: on the cases, on longer ones, and on inputs with no answer.
+
+A cheat such as `<<<<<<` is found out even where no answer is known. On a longer input it meets a
+*situation* that it met on no case: at some symbol the head is off the first cell, or a loop is
+entered, or input is left unread, for the first time. A general program only takes more turns.
+"""
+
+import math
+import random
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from bfkit.bf._kernels.interpreter import kernel
+from bfkit.bf._lengthening import Lengthener
+from bfkit.bf._solver import vocabulary
+from bfkit.bf._solver.transfer_loops import FIRST_WORD
+from bfkit.bf.machine import (
+    CLOSE,
+    LEFT,
+    LONGER_STEPS,
+    MAX_STEPS,
+    MINUS,
+    OPEN,
+    PLUS,
+    READ,
+    RIGHT,
+    WRITE,
+    as_rows,
+    partners,
+)
+from bfkit.bf.task import LONG_ENOUGH, Case, Packed, pack
+
+_PROBES, _PROBE_LENGTH, _PROBE_STEPS = 12, 40, 5_000_000
+_CELLS = 100_000
+# How much of a situation is noted: nothing inside a word, and at its start only the head's place.
+_NOTHING, _PLACE, _ALL = 0, 1, 3
+
+
+class Grade(IntEnum):
+    WRONG = 0
+    FITS = 1  # the cases of ordinary length
+    HOLDS = 2  # on the longer cases too, if there are any
+    GENERAL = 3  # and it does nothing new on the probes
+
+
+class Verdict(NamedTuple):
+    grade: Grade
+    missed: Case | None
+    steps: int  # that judging it took
+
+
+@kernel
+def _first_miss(
+    program: tuple[np.ndarray, np.ndarray, np.ndarray],
+    cases: Packed,
+    numbers: tuple[int, int, int, bool],
+    tape: np.ndarray,
+    seen: np.ndarray,
+) -> tuple[int, int]:
+    """The first case from `start` on, going round, that fails, or -1; and the steps taken.
+
+    It sets a bit of `seen[position]` for each situation met there.
+    """
+    (code, jumps, noted), (base, most_steps, start, has_answers) = program, numbers
+    total = 0
+    for offset in range(len(cases.inputs)):
+        case = (start + offset) % len(cases.inputs)
+        count, wanted = cases.input_lengths[case], cases.target_lengths[case]
+        at = head = reach = read = written = steps = 0
+        while at < len(code) and steps < most_steps and head < len(tape) - 1:
+            token, cell = code[at], tape[head]
+            turns_on = cell == 0 if OPEN <= token <= CLOSE else token == READ and read >= count
+            seen[at] |= 1 << (((head == 0) + 2 * turns_on) & noted[at])
+            if token <= LEFT:
+                head = head + 1 if token == RIGHT else max(head - 1, 0)
+                reach = max(reach, head)
+            elif token == PLUS:
+                tape[head] = cell + 1 if cell + 1 < base else 0
+            elif token == MINUS:
+                tape[head] = cell - 1 if cell else base - 1
+            elif token == READ:
+                tape[head] = cases.inputs[case, min(read, count)]
+                read += 1
+            elif token == WRITE:
+                if has_answers and (written >= wanted or cell != cases.targets[case, written]):
+                    break
+                written += 1
+            elif turns_on == (token == OPEN):
+                at = jumps[at]
+            at, steps = at + 1, steps + 1
+        for i in range(reach + 1):
+            tape[i] = 0
+        total += steps
+        if at < len(code) or steps >= most_steps or (has_answers and written < wanted):
+            return case, total
+        seen[at] |= 1 << (read < count)
+    return -1, total
+
+
+def probes(cases: Sequence[Case], base: int, is_bare: bool, rng: random.Random) -> list[Case]:
+    """Inputs well beyond the cases' lengths, with no answers. Only a list can be lengthened."""
+    inputs = [case.input for case in cases]
+    most = max(map(len, inputs))
+    # No cell can count the values of a list as long as the base.
+    longest = max(min(max(2 * most, _PROBE_LENGTH), base - 1), most + 2)
+    lengthen = Lengthener(inputs[:50] + inputs[-50:], most + 1, longest)
+    if most >= LONG_ENOUGH or not (lengthen.varies or (is_bare and most > 2)):
+        return []
+    return [Case([v % base for v in lengthen(rng)], []) for _ in range(_PROBES)]
+
+
+class Judge:
+    """One thread's. It runs a program's text, symbol by symbol, under the real step limits."""
+
+    def __init__(
+        self, cases: Sequence[Case], longer: Sequence[Case], probes: Sequence[Case], base: int
+    ) -> None:
+        self.base, self.tape = base, np.zeros(_CELLS, np.int64)
+        stages = (cases, MAX_STEPS), (longer, LONGER_STEPS), (probes, _PROBE_STEPS)
+        self.stages = [(own, own and pack(own, steps), steps) for own, steps in stages]
+
+    def __call__(self, tokens: np.ndarray, chance: float = 0.0) -> Verdict:
+        """`chance`, from 0 to 1, says which of the cases to try first."""
+        text, lengths = vocabulary.spell(tokens), vocabulary.LENGTHS[tokens]
+        jumps, noted = np.zeros((2, len(text)), np.int64)
+        for position, partner in partners(text).items():
+            jumps[position] = partner
+        noted[np.cumsum(lengths) - lengths] = np.where(tokens < FIRST_WORD, _ALL, _PLACE)
+        program, seen, total = (
+            (as_rows([text])[0][0], jumps, noted),
+            np.zeros(len(text) + 1, int),
+            0,
+        )
+        for grade, (cases, packed, steps) in zip(Grade, self.stages):
+            known, has_answers = seen.copy(), grade < Grade.HOLDS
+            start = math.floor(chance * len(cases)) if grade == Grade.WRONG else 0
+            numbers = self.base, steps, start, has_answers
+            missed, spent = (
+                _first_miss(program, packed, numbers, self.tape, seen) if cases else (-1, 0)
+            )
+            total += spent
+            if missed >= 0:
+                return Verdict(grade, cases[missed] if has_answers else None, total)
+        is_new = (seen & ~known)[np.append(noted != _NOTHING, True)].any()
+        return Verdict(Grade.HOLDS if is_new else Grade.GENERAL, None, total)
