@@ -16,6 +16,7 @@ _COMMANDS = {
     "init": ("bfkit._cli.init", "copy the lessons and data into a folder"),
     "run": ("bfkit._cli.run", "execute lessons through papermill"),
     "solve": ("bfkit._cli.solve", "search for a BF program that fits a task"),
+    "exec": ("bfkit._cli.execute", "run a BF program from a file"),
     "pretrain": (
         "bfkit._cli.pretrain",
         "build a corpus of BF programs and a model that writes them",

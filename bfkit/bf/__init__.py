@@ -2,15 +2,17 @@
 
 from bfkit.bf._pretraining.corpus import generated_examples, generated_tasks
 from bfkit.bf._pretraining.recipe import pretrain
+from bfkit.bf._readers.programs import read_program
 from bfkit.bf._readers.task_files import read_task
 from bfkit.bf._solver.search import solve
 from bfkit.bf._training.loop import train
 from bfkit.bf._training.many_tasks import train_many
 from bfkit.bf.catalogue import PAPER_TASKS, WARM_UP_TASKS, as_task, get_task
-from bfkit.bf.machine import SYMBOLS, run, to_code, to_tokens
+from bfkit.bf.machine import SYMBOLS, run, run_text, to_code, to_tokens
 from bfkit.bf.memory import Queue, ReplayBuffer
 from bfkit.bf.model import Model, pretrained
 from bfkit.bf.optimizer import Optimizer
+from bfkit.bf.own_method import search_with
 from bfkit.bf.policy import Policy
 from bfkit.bf.reward import score, score_batch
 from bfkit.bf.task import Task
@@ -31,10 +33,13 @@ __all__ = [
     "get_task",
     "pretrain",
     "pretrained",
+    "read_program",
     "read_task",
     "run",
+    "run_text",
     "score",
     "score_batch",
+    "search_with",
     "solve",
     "to_code",
     "to_tokens",

@@ -15,6 +15,7 @@ from bfkit.bf.reward import score_with_status
 from bfkit.bf.task import Task
 
 _WINDOW = 60  # boxes in one row of the stepper
+_TEXT_STEPS = 200_000
 _BOX = "display:inline-block;min-width:1.1em;margin:1px;padding:1px 4px;text-align:center;"
 _PLAIN = _BOX + "border:1px solid #999"
 _MARKED = _BOX + "border:3px double #000;background:#F0E442;color:#000;font-weight:bold"
@@ -55,18 +56,13 @@ def _row(label: str, items: Sequence[object], marked: int | None = None) -> str:
     )
 
 
-def _unmatched(machine: Machine) -> list[int]:
-    brackets = (at for at, symbol in enumerate(machine.code) if symbol in "[]")
-    return [at for at in brackets if at not in machine.partners]
-
-
-def _coming(machine: Machine) -> str:
-    if machine.steps >= MAX_STEPS:
+def _coming(machine: Machine, limit: int) -> str:
+    if machine.steps >= limit:
         return "the run is stopped at the step limit"
     if machine.position >= len(machine.code):
         return "the program has ended"
     symbol, cell = machine.code[machine.position], machine.tape[machine.head]
-    if machine.position in _unmatched(machine):
+    if machine.position in machine.unmatched():
         meaning = "has no partner and does nothing"
     elif machine.position not in machine.partners:
         meaning = _MEANINGS.get(symbol, "does nothing")
@@ -79,10 +75,19 @@ def _coming(machine: Machine) -> str:
 
 def stepper(code: str, input: str, steps: int, base: int = 256) -> _Html:
     """The code, tape, input and output after `steps` steps. `input` is text such as `1 2 3`."""
-    machine = Machine(code, parse_values(input), base)
-    machine.advance(min(validate.whole("steps", steps, 0), MAX_STEPS))
-    caption = f"After {machine.steps} step{'s' * (machine.steps != 1)}: {_coming(machine)}."
-    if lonely := [f"the {code[at]} at character {at + 1}" for at in _unmatched(machine)]:
+    return _picture(Machine(code, parse_values(input), base), steps, MAX_STEPS, as_text=False)
+
+
+def text_stepper(code: str, text: str, steps: int) -> _Html:
+    """The same for a program that reads and writes text."""
+    return _picture(Machine(code, text.encode()), steps, _TEXT_STEPS, as_text=True)
+
+
+def _picture(machine: Machine, steps: int, limit: int, as_text: bool) -> _Html:
+    code = machine.code
+    machine.advance(min(validate.whole("steps", steps, 0), limit))
+    caption = f"After {machine.steps} step{'s' * (machine.steps != 1)}: {_coming(machine, limit)}."
+    if lonely := [f"the {code[at]} at character {at + 1}" for at in machine.unmatched()]:
         more = f" and {len(lonely) - 3} more" * (len(lonely) > 3)
         caption += f" Unmatched, and so ignored: {', '.join(lonely[:3])}{more}."
     rows = [
@@ -91,12 +96,21 @@ def stepper(code: str, input: str, steps: int, base: int = 256) -> _Html:
         _row("input", [*machine.input, "0, 0, …"], machine.values_read),
         _row("output", machine.output),
     ]
+    if as_text:
+        written = bytes(machine.output[-2000:]).decode(errors="replace")
+        rows.append(
+            f'<b>output as text</b><pre class="mathjax_ignore">{html.escape(written)}</pre>'
+        )
     return _Html(f"<div>{''.join(rows)}<p>{html.escape(caption)}</p></div>", caption)
 
 
 def steps_in_run(code: str, input: str, base: int = 256) -> int:
     """The last step that the stepper can show."""
     return run(code, parse_values(input), base=base).steps
+
+
+def steps_in_text_run(code: str, text: str) -> int:
+    return run(code, text.encode(), max_steps=_TEXT_STEPS).steps
 
 
 def hit_step_limit(tokens: np.ndarray, task: Task) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bfkit.bf._training.losses import Loss, chosen_log_probs, divergence, ratio
+from bfkit.bf._training.own_reward import Payment, by_token, discounted, returns_of
 from bfkit.bf._training.settings import ClippedSettings
 from bfkit.bf.policy import Batch, Policy
 
@@ -20,17 +21,19 @@ class Experience(NamedTuple):
 
 
 def experience(
-    batch: Batch, rewards: np.ndarray, reference: np.ndarray | None, settings: ClippedSettings
+    batch: Batch, payment: Payment, reference: np.ndarray | None, settings: ClippedSettings
 ) -> Experience:
-    groups, returns = rewards.reshape(-1, settings.group), None
+    (count, width), returns = batch.tokens.shape, None
+    earned = returns_of(payment, batch.lengths, width, settings.discount)
+    groups = earned.reshape(-1, settings.group, earned.shape[1])
     if batch.values is None:
-        advantages = _group_advantages(groups, settings.advantage).reshape(-1, 1) * batch.mask
+        advantages = _group_advantages(groups, settings.advantage).reshape(count, -1) * batch.mask
     else:
-        advantages = _gae(rewards, batch.values, batch.lengths, settings.gae_lambda)
+        advantages = _gae(by_token(payment, batch.lengths, width), batch.values, settings)
         returns = advantages + batch.values
-    kept = np.ones(len(rewards), bool)
+    kept = np.ones(count, bool)
     if settings.drop_equal_groups:
-        kept = (np.ptp(groups, axis=1) > 0).repeat(settings.group)
+        kept = np.ptp(groups, axis=1).any(axis=1).repeat(settings.group)
     programs = max(kept.sum(), 1)
     divisor = {
         "length": batch.lengths[:, None],
@@ -49,13 +52,11 @@ def _group_advantages(groups: np.ndarray, kind: str) -> np.ndarray:
     return centred * size / (size - 1) if kind == "leave_one_out" else centred
 
 
-def _gae(rewards: np.ndarray, values: np.ndarray, lengths: np.ndarray, decay: float) -> np.ndarray:
-    """Generalised advantage estimation, for one undiscounted reward at the last token."""
-    errors = np.diff(values.astype(float), axis=1, append=0)  # values are 0 past the end
-    errors[np.arange(len(rewards)), lengths - 1] += rewards
-    for t in reversed(range(errors.shape[1] - 1)):
-        errors[:, t] += decay * errors[:, t + 1]
-    return errors
+def _gae(paid: np.ndarray, values: np.ndarray, settings: ClippedSettings) -> np.ndarray:
+    """Generalised advantage estimation. Values are 0 past a program's end."""
+    later = np.pad(values[:, 1:].astype(float), ((0, 0), (0, 1)))
+    errors = settings.discount * later - values + paid
+    return discounted(errors, settings.discount * settings.gae_lambda)
 
 
 def loss(

@@ -1,16 +1,18 @@
 """The loop around a run's state, with its limits, checkpoints, progress bar and interrupts."""
 
 import os
-import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 from bfkit._support import files, validate
-from bfkit._support.frontend import is_live
+from bfkit._support.frontend import is_watched
 from bfkit._support.interrupts import held_interrupts
 from bfkit._support.progress_bar import progress_bar
 from bfkit._support.validate import brief
+from bfkit.bf._training.recorders import Recorder
 from bfkit.bf._training.run_state import RunState
 from bfkit.errors import InputError
 
@@ -25,17 +27,17 @@ def drive(
     checkpoint_seconds: float,
     progress: bool | None,
     callback: Callback | None,
+    recorders: list[Recorder],
 ) -> bool:
     """Step `run` until it is finished. Returns whether it was interrupted."""
     if seconds is not None:
         seconds = validate.number("seconds", seconds, 0)
-    for name, function in (("reward", run.own_reward), ("callback", callback)):
-        if function is not None and not callable(function):
-            raise InputError(f"{name} must be a function, not {brief(function)}")
+    if callback is not None and not callable(callback):
+        raise InputError(f"callback must be a function, not {brief(callback)}")
     if checkpoint is not None and not isinstance(checkpoint, str | os.PathLike):
         raise InputError(f"checkpoint must be a file's path, not {brief(checkpoint)}")
     checkpoint_seconds = validate.number("checkpoint_seconds", checkpoint_seconds, 0)
-    progress = _is_watched() if progress is None else validate.flag("progress", progress)
+    progress = is_watched() if progress is None else validate.flag("progress", progress)
     for task in run.tasks if run.own_reward is None else ():
         task.check_printable()
 
@@ -47,20 +49,23 @@ def drive(
         total=budget and int(budget), initial=run.programs_run, unit=" programs", unit_scale=True,
         delay=1, desc=run.method, disable=not progress,
     )  # fmt: skip
-    with watching as bar, held_interrupts() as interrupts:
+    with watching as bar, held_interrupts() as interrupts, ExitStack() as stack:
+        records = [stack.enter_context(recorder(run)) for recorder in recorders]
+        threads = stack.enter_context(ThreadPoolExecutor(run.workers))
         while not (interrupts.seen or _finished(run, budget, seconds)):
-            scored = interrupts.allow(run.explore)
-            if scored is None:
+            explored = interrupts.allow(run.explore, threads)
+            if explored is None:
                 break
-            row = run.commit(scored)
+            rows = run.commit(explored)
+            for record in records:
+                record([(row, searcher.importance) for row, (searcher, _) in zip(rows, explored)])
             if progress:
                 bar.set_postfix_str(run.headline, refresh=False)
-                bar.update(len(scored.rewards))
+                bar.update(run.programs_run - bar.n)
             if checkpoint is not None and time.perf_counter() >= save_at:
                 run.save(checkpoint)
                 save_at = time.perf_counter() + checkpoint_seconds
-            stop = interrupts.allow(callback, row) if callback and row else None
-            if stop:
+            if callback and sum(bool(interrupts.allow(callback, row)) for row in rows):
                 break
         run.stop_clock()
         if checkpoint is not None:
@@ -74,7 +79,3 @@ def _finished(run: RunState, budget: int | None, seconds: float | None) -> bool:
     if budget is not None and run.programs_run + run.cost > budget:
         return True
     return seconds is not None and run.programs_run > 0 and run.seconds >= seconds
-
-
-def _is_watched() -> bool:
-    return is_live() or (sys.stderr is not None and sys.stderr.isatty())

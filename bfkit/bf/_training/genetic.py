@@ -3,6 +3,7 @@
 import numpy as np
 from numba import njit
 
+from bfkit.bf._training.own_reward import Payment
 from bfkit.bf._training.settings import GeneticSettings, Settings
 from bfkit.bf.machine import END, SYMBOLS
 from bfkit.bf.memory import Queue
@@ -54,7 +55,7 @@ class Evolution:
         self.settings, self.rng = settings, rng
         self.breeding = settings if isinstance(settings, GeneticSettings) else None
         self.cost = settings.batch_size
-        self.policy = None
+        self.policy = self.importance = None
         self.queue = Queue(max(self.breeding.elites, 1) if self.breeding else 1)
         self._lowest = END if settings.eos else END + 1
         self._population = np.zeros((0, settings.max_length), np.uint8)
@@ -82,9 +83,12 @@ class Evolution:
         mutate(self._children, places, self.rng.random((len(places), 2)), self._lowest)
         return self._children
 
-    def learn(self, rewards: np.ndarray) -> dict[str, float]:
+    def study(self, payment: Payment) -> None:
+        self._earned = payment.totals
+
+    def learn(self) -> dict[str, float]:
         if self.breeding:
-            self.seed(self._children, rewards)
+            self.seed(self._children, self._earned)
         return {}
 
     def state(self) -> dict[str, np.ndarray]:

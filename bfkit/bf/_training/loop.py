@@ -9,7 +9,9 @@ from bfkit._support import files, validate
 from bfkit.bf._training import checkpoint as checkpoints
 from bfkit.bf._training.driver import Callback, drive
 from bfkit.bf._training.one_task import OneTask
+from bfkit.bf._training.own_reward import OwnReward
 from bfkit.bf._training.presets import limits, resolve, within_budget
+from bfkit.bf._training.recorders import recorders
 from bfkit.bf._training.run_state import Found
 from bfkit.bf._training.settings import Changes
 from bfkit.bf._training.start import Start, as_model
@@ -53,10 +55,13 @@ def train(
     seconds: float | None = None,
     seed: int = 0,
     reward: Callable[[str], object] | None = None,
+    batch_reward: Callable[[list[str]], object] | None = None,
     checkpoint: files.PathLike | None = None,
     checkpoint_seconds: float = 60,
     progress: bool | None = None,
     callback: Callback | None = None,
+    tensorboard: files.PathLike | None = None,
+    solutions_file: files.PathLike | None = None,
     **settings: Unpack[Changes],
 ) -> Training:
     """Search for a program that passes the task's training cases.
@@ -73,10 +78,13 @@ def train(
     take it past `budget` programs, after `seconds`, or at an interrupt. With neither limit, the
     classroom preset has 60 seconds and the paper's 20 million programs.
 
-    `reward(program)` replaces our reward; the task's cases still decide what is solved.
+    `reward(program)` replaces our reward with a number, or one for each token, and
+    `batch_reward(programs)` with a list of those. The task's cases still decide what is solved.
+
     `checkpoint` is a file to save to, now and then and at the end. If it exists the run goes on
     from there, and the limits count from the first start. `progress` shows a bar, by default only
     to a person. `callback(row)` gets each new row of the history, and returns True to stop.
+    `tensorboard` is a folder for its events, and each new solution is added to `solutions_file`.
     """
     if isinstance(task, list | tuple):
         raise InputError("train takes one task: make a Task of cases, or use train_many for many")
@@ -86,8 +94,17 @@ def train(
     budget, seconds = limits(preset, budget, seconds)
     if budget is not None:
         resolved = within_budget(resolved, budget, "batch_size" in settings)
-    run = OneTask(task, method, resolved, seed, reward, model)
-    interrupted = drive(run, budget, seconds, checkpoint, checkpoint_seconds, progress, callback)
+    run = OneTask(task, method, resolved, seed, OwnReward.of(reward, batch_reward), model)
+    interrupted = drive(
+        run,
+        budget,
+        seconds,
+        checkpoint,
+        checkpoint_seconds,
+        progress,
+        callback,
+        recorders(tensorboard, solutions_file),
+    )
     return _result(run, interrupted)
 
 
@@ -104,6 +121,7 @@ def _result(run: OneTask, interrupted: bool) -> Training:
         reward=best.reward if best else None,
         solved=first is not None,
         held_out_accuracy=run.task.held_out_accuracy(program),
+        longer_accuracy=run.task.longer_accuracy(program),
         programs_run=run.programs_run,
         seconds=run.seconds,
         programs_to_solve=first.programs_run if first else None,

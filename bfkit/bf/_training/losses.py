@@ -19,7 +19,7 @@ class Loss(NamedTuple):
     gradients: dict[str, np.ndarray]
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _logit_gradient(
     probs: np.ndarray,
     log_probs: np.ndarray,
@@ -59,18 +59,18 @@ def divergence(chosen: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, n
 def loss(
     policy: Policy,
     batch: Batch,
-    rewards: np.ndarray,
+    returns: np.ndarray,
     advantages: np.ndarray,
     settings: NeuralSettings,
     reference: np.ndarray | None = None,
 ) -> Loss:
-    """The last `len(rewards)` programs are the batch proper; any before them are the queue's.
+    """The last `len(returns)` programs are the batch proper; any before them are the queue's.
 
-    `advantages` (program, position) is the reward less its baseline, times any importance weight.
+    `advantages` (program, position) is the return less its baseline, times any importance weight.
     `reference` has the starting policy's log-probabilities of the batch proper, for a KL term.
     """
-    queued = len(batch.tokens) - len(rewards)
-    own, scale = slice(queued, None), REFERENCE_BATCH / len(rewards)
+    queued = len(batch.tokens) - len(returns)
+    own, scale = slice(queued, None), REFERENCE_BATCH / len(returns)
     # How hard each token is pulled up, and how hard each program's distributions are flattened.
     pull = np.empty(batch.tokens.shape, policy.dtype, order="F")
     pull[own] = scale * settings.policy_weight * advantages
@@ -96,7 +96,7 @@ def loss(
     value_gradient = None
     if batch.values is not None:
         errors = np.zeros_like(batch.values)
-        errors[own] = (batch.values[own] - rewards[:, None]) * batch.mask[own]
+        errors[own] = (batch.values[own] - returns.reshape(len(returns), -1)) * batch.mask[own]
         terms["value"] = scale * float(np.sum(errors * errors, dtype=float))
         value_gradient = 2 * scale * settings.value_weight * errors
     gradients = policy.backpropagate(batch, logit_gradient.T, value_gradient)
@@ -130,9 +130,10 @@ def importance_weights(
 
 @njit(cache=True)
 def move_baseline(
-    baseline: np.ndarray, rewards: np.ndarray, lengths: np.ndarray, decay: float
+    baseline: np.ndarray, returns: np.ndarray, lengths: np.ndarray, decay: float
 ) -> None:
     """Let each program in turn move the running mean of the positions that it has."""
-    for program in range(len(rewards)):
+    per_token = returns.shape[1] > 1
+    for program in range(len(returns)):
         for t in range(lengths[program]):
-            baseline[t] = decay * baseline[t] + (1 - decay) * rewards[program]
+            baseline[t] = decay * baseline[t] + (1 - decay) * returns[program, t * per_token]

@@ -12,8 +12,10 @@ from bfkit._support import files, validate
 from bfkit._support.validate import brief
 from bfkit.bf._training.driver import Callback, drive
 from bfkit.bf._training.network import Sampler
+from bfkit.bf._training.own_reward import OwnReward
 from bfkit.bf._training.presets import limits, resolve_many, within_budget
-from bfkit.bf._training.run_state import Found, RunState, Scored, beats, best_of
+from bfkit.bf._training.recorders import recorders
+from bfkit.bf._training.run_state import Found, Round, RunState, Scored, beats, best_of, joined
 from bfkit.bf._training.settings import Changes, ClippedSettings, Settings
 from bfkit.bf._training.start import Start, as_model
 from bfkit.bf.catalogue import as_task
@@ -52,12 +54,14 @@ class ManyTasks(RunState):
         method: str,
         settings: Settings,
         seed: int,
-        reward: Callable[[str, Task], object] | None,
+        reward: OwnReward | None,
         start: Model,
     ) -> None:
         super().__init__(tasks, method, settings, seed, reward, start.policy, start.digest)
         self.contexts = np.array([start.context(task) for task in tasks])
-        self.group = settings.group if isinstance(settings, ClippedSettings) else self.cost
+        self.group = (
+            settings.group if isinstance(settings, ClippedSettings) else settings.batch_size
+        )
         self.best: dict[int, Found] = {}
         self.solved_at: dict[int, int] = {}
 
@@ -69,23 +73,24 @@ class ManyTasks(RunState):
     def headline(self) -> str:
         return f"{len(self.solved_at):,} of {len(self.tasks):,} tasks solved"
 
-    def _explore(self) -> Scored:
-        self._drawn = self.rng.integers(len(self.tasks), size=self.cost // self.group).tolist()
-        self.searcher.context = self.contexts[self._drawn]
-        tokens = self.searcher.propose()
-        groups = zip(np.split(tokens, len(self._drawn)), (self.tasks[n] for n in self._drawn))
+    def _explore(self, searcher: Sampler) -> Scored:
+        drawn = searcher.rng.integers(len(self.tasks), size=searcher.cost // self.group).tolist()
+        searcher.context = self.contexts[drawn]
+        groups = zip(np.split(searcher.propose(), len(drawn)), (self.tasks[n] for n in drawn))
         parts = [self._score(group, task, task) for group, task in groups]
-        return Scored(*map(np.concatenate, zip(*parts)))
+        return joined(parts)._replace(tasks=tuple(drawn))
 
-    def commit(self, scored: Scored) -> dict[str, float]:
-        learned = self.searcher.learn(scored.rewards)
-        for first, task in zip(range(0, self.cost, self.group), self._drawn):
+    def commit(self, explored: Round) -> list[dict[str, float]]:
+        return [self._record(scored, searcher.learn()) for searcher, scored in explored]
+
+    def _record(self, scored: Scored, learned: dict[str, float]) -> dict[str, float]:
+        for first, task in zip(range(0, len(scored.tokens), self.group), scored.tasks):
             top = best_of(scored, slice(first, first + self.group))
             if beats(scored, top, self.best.get(task)):
                 self.best[task] = found = self._found(scored, top)
                 if found.solved:
                     self.solved_at.setdefault(task, found.programs_run)
-        self.programs_run += self.cost
+        self.programs_run += len(scored.tokens)
         return self._add_row(scored, {"tasks_solved": len(self.solved_at)}, learned)
 
     def _findings(self) -> tuple[dict[str, object], dict[str, np.ndarray]]:
@@ -105,16 +110,19 @@ def train_many(
     seconds: float | None = None,
     seed: int = 0,
     reward: Callable[[str, Task], object] | None = None,
+    batch_reward: Callable[[list[str], Task], object] | None = None,
     checkpoint: files.PathLike | None = None,
     checkpoint_seconds: float = 60,
     progress: bool | None = None,
     callback: Callback | None = None,
+    tensorboard: files.PathLike | None = None,
     **settings: Unpack[Changes],
 ) -> ManyTraining:
     """Reinforce a copy of the model `start` on all of `tasks`. The result's `.model` is that copy.
 
     `method` is "grpo", "dr_grpo", "dapo", "rloo", "ppo" or "sample". A program earns 1 if it passes
     its task's training cases and otherwise 0, unless `reward(program, task)` says what it earns.
+    `batch_reward(programs, task)` says so for a group at once.
     The other arguments are those of `train`; docs/post-training.md lists the settings.
     """
     if isinstance(tasks, str | os.PathLike) or not isinstance(tasks, Iterable):
@@ -127,10 +135,17 @@ def train_many(
     budget, seconds = limits("classroom", budget, seconds)
     if budget is not None:
         resolved = within_budget(resolved, budget, "batch_size" in settings)
-    run = ManyTasks(chosen, method, resolved, seed, reward, model)
+    run = ManyTasks(chosen, method, resolved, seed, OwnReward.of(reward, batch_reward), model)
     with threadpool_limits(1):  # the encoder's products are too small to share out
         interrupted = drive(
-            run, budget, seconds, checkpoint, checkpoint_seconds, progress, callback
+            run,
+            budget,
+            seconds,
+            checkpoint,
+            checkpoint_seconds,
+            progress,
+            callback,
+            recorders(tensorboard),
         )
     made = {"method": method, "tasks": len(chosen), "programs": run.programs_run}
     notes = {"reinforced": made, "start": {"digest": run.start_digest, **model.notes}}
@@ -163,6 +178,7 @@ def _table(run: ManyTasks) -> "pd.DataFrame":
                 "solved": solved_at is not None,
                 "programs_to_solve": solved_at,
                 "held_out_accuracy": task.held_out_accuracy(program) if solved_at else None,
+                "longer_accuracy": task.longer_accuracy(program) if solved_at else None,
             }
         )
     return pd.DataFrame(rows)

@@ -1,10 +1,12 @@
 """The policy of a neural method: where it starts, and what any way of training it needs."""
 
 import copy
+from typing import Self
 
 import numpy as np
 
 from bfkit.bf._training import losses
+from bfkit.bf._training.own_reward import Payment
 from bfkit.bf._training.settings import LearningSettings, NetworkSettings
 from bfkit.bf.memory import Queue
 from bfkit.bf.optimizer import Optimizer, global_norm
@@ -14,7 +16,8 @@ from bfkit.bf.policy import Batch, Policy
 class Sampler:
     """The method `sample`, which learns nothing.
 
-    `propose` changes nothing but the generator, so an update can be given up until `learn`.
+    `propose` and `study` change nothing that replicas share. So they can run side by side, and an
+    update can be given up until `learn`.
     """
 
     def __init__(
@@ -41,11 +44,19 @@ class Sampler:
             self.policy.weights[name][...] = array
         self.queue = Queue()
         self.context: np.ndarray | None = None  # with many tasks, a row for each group
+        self.replayed = np.zeros((0, settings.max_length), np.int64)  # ahead of the new programs
+        self.importance: np.ndarray | None = None  # of the last batch, with replay
 
     @property
     def cost(self) -> int:
         """How many new programs the next update proposes."""
         return self.settings.batch_size
+
+    def replica(self) -> Self:
+        """One that shares all that is learned, with room of its own for a batch."""
+        twin = copy.copy(self)
+        twin.policy = copy.copy(self.policy)
+        return twin
 
     def seed(self, tokens: np.ndarray, rewards: np.ndarray) -> None:
         self.queue.offer(tokens, rewards)
@@ -55,8 +66,11 @@ class Sampler:
         self._batch = self.policy.sample(self.cost, length, self.rng, context=self.context)
         return self._batch.tokens
 
-    def learn(self, rewards: np.ndarray) -> dict[str, float]:
-        """Update on the batch last proposed. Returns this update's part of the history."""
+    def study(self, payment: Payment) -> None:
+        """Work out what to learn from the batch last proposed."""
+
+    def learn(self) -> dict[str, float]:
+        """Make the update. Returns its part of the history."""
         return {"entropy": mean_entropy(self._take_batch())}
 
     def _take_batch(self) -> Batch:
@@ -88,6 +102,11 @@ class Learner(Sampler):
         if settings.kl_weight:
             self.reference = copy.deepcopy(self.policy)
             self.reference.critic_sizes = None
+
+    def replica(self) -> Self:
+        twin = super().replica()
+        twin.reference = copy.copy(self.reference)
+        return twin
 
     def _reference_log_probs(self, tokens: np.ndarray) -> np.ndarray | None:
         if self.reference is None:

@@ -4,6 +4,7 @@ import numpy as np
 
 from bfkit.bf._training import losses
 from bfkit.bf._training.network import Learner, mean_entropy
+from bfkit.bf._training.own_reward import Payment, returns_of
 from bfkit.bf._training.settings import NeuralSettings
 from bfkit.bf.memory import Queue, ReplayBuffer
 from bfkit.bf.policy import Policy
@@ -34,8 +35,10 @@ class NeuralUpdate(Learner):
         if self.queue:
             remembered.append(self.queue.draw(self.settings.queue_batch, self.rng))
         if self.buffer:
-            tokens, self._replayed_rewards = self.buffer.draw(self.settings.replayed, self.rng)
-            remembered.append(tokens)
+            self.replayed, self._replayed_rewards = self.buffer.draw(
+                self.settings.replayed, self.rng
+            )
+            remembered.append(self.replayed)
         given = np.concatenate(remembered) if remembered else None
         studied = max(1, round(self.settings.gradient_share * self.cost))
         length = self.settings.max_length
@@ -47,44 +50,51 @@ class NeuralUpdate(Learner):
         self._others = self.policy.sample(self.cost - studied, length, self.rng).tokens
         return np.concatenate([tokens, self._others])
 
-    def learn(self, new_rewards: np.ndarray) -> dict[str, float]:
-        batch, settings = self._take_batch(), self.settings
-        offered = np.concatenate([self._replayed_rewards, new_rewards])
-        new_rewards = new_rewards[: len(new_rewards) - len(self._others)]
-        rewards = offered[: len(offered) - len(self._others)]
-        own, new = slice(-len(rewards), None), slice(-len(new_rewards), None)
-        advantages = self._advantages(rewards, None if batch.values is None else batch.values[own])
-        importance = np.ones(len(rewards))
+    def study(self, payment: Payment) -> None:
+        """`payment.per_token`, if there is any, starts with the replayed programs."""
+        batch, settings = self._batch, self.settings
+        self._rewards = np.concatenate([self._replayed_rewards, payment.totals])
+        count = len(self._rewards) - len(self._others)
+        own, per_token = slice(-count, None), payment.per_token
+        paid = Payment(self._rewards[:count], None if per_token is None else per_token[:count])
+        self._returns = returns_of(paid, batch.lengths[own], settings.max_length, settings.discount)
+        values = None if batch.values is None else batch.values[own]
+        advantages = self._advantages(self._returns, values)
+        if self.buffer is not None:
+            self.importance = np.ones(count)
         if self.buffer:
-            importance = losses.importance_weights(
+            self.importance = losses.importance_weights(
                 batch.log_prob[own],
                 self.buffer.log_prob(batch.tokens[own]),
-                len(self._replayed_rewards) / len(rewards),
+                len(self.replayed) / count,
                 settings.replay_rescale,
             )
-            advantages = advantages * importance[:, None]
+            advantages = advantages * self.importance[:, None]
         reference = self._reference_log_probs(batch.tokens[own])
-        loss = losses.loss(self.policy, batch, rewards, advantages, settings, reference)
-        row = self._step(loss, mean_entropy(batch, new))
+        self._loss = losses.loss(self.policy, batch, self._returns, advantages, settings, reference)
 
-        losses.move_baseline(self.ema, rewards, batch.lengths[own], settings.ema_decay)
+    def learn(self) -> dict[str, float]:
+        batch, settings, count = self._take_batch(), self.settings, len(self._returns)
+        own, new = slice(-count, None), slice(len(self.replayed) - count, None)
+        row = self._step(self._loss, mean_entropy(batch, new))
+        losses.move_baseline(self.ema, self._returns, batch.lengths[own], settings.ema_decay)
         if settings.queue_weight:
             tokens = np.concatenate([batch.tokens[own], self._others])
-            self.queue.offer(tokens, offered, settings.queue_offers)
-        if self.buffer is not None:
-            self.buffer.add(batch.tokens[new], new_rewards)
-            row |= _spread(importance) | {"replay_size": len(self.buffer)}
-        return row | self._norms(loss)
+            self.queue.offer(tokens, self._rewards, settings.queue_offers)
+        if self.buffer is not None and self.importance is not None:
+            self.buffer.add(batch.tokens[new], self._rewards[:count][new])
+            row |= _spread(self.importance) | {"replay_size": len(self.buffer)}
+        return row | self._norms(self._loss)
 
-    def _advantages(self, rewards: np.ndarray, values: np.ndarray | None) -> np.ndarray:
+    def _advantages(self, returns: np.ndarray, values: np.ndarray | None) -> np.ndarray:
         if values is not None:
-            return rewards[:, None] - values
+            return returns - values
         if self.settings.baseline == "ema":
-            return (rewards - self.ema[:, None]).T  # laid out like the batch, which is faster
+            return (returns.T - self.ema[:, None]).T  # laid out like the batch, which is faster
         if self.settings.baseline == "quantile":
-            threshold = np.sort(rewards)[int(self.settings.quantile * (len(rewards) - 1))]
-            return np.maximum(rewards - threshold, 0)[:, None]
-        return rewards[:, None]
+            threshold = np.sort(returns, axis=0)[int(self.settings.quantile * (len(returns) - 1))]
+            return np.maximum(returns - threshold, 0)
+        return returns
 
     def state(self) -> dict[str, np.ndarray]:
         arrays = super().state() | {"ema": self.ema}

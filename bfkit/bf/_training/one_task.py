@@ -1,12 +1,23 @@
 """A run on one task: its best programs, its solutions and its restarts."""
 
-from collections.abc import Callable
+from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
 
 from bfkit.bf._kernels.interpreter import CORRECT
-from bfkit.bf._training.run_state import Found, RunState, Scored, beats, best_of
+from bfkit.bf._training.network import Sampler
+from bfkit.bf._training.own_reward import OwnReward
+from bfkit.bf._training.run_state import (
+    Found,
+    Round,
+    RunState,
+    Scored,
+    Searcher,
+    beats,
+    best_of,
+    joined,
+)
 from bfkit.bf._training.settings import Settings
 from bfkit.bf._training.start import for_one_task
 from bfkit.bf.machine import END, RIGHT, to_tokens
@@ -23,13 +34,12 @@ class OneTask(RunState):
         method: str,
         settings: Settings,
         seed: int,
-        reward: Callable[[str], object] | None,
+        reward: OwnReward | None,
         start: Model | None,
     ) -> None:
         policy, digest = (for_one_task(start, task), start.digest) if start else (None, None)
         super().__init__([task], method, settings, seed, reward, policy, digest)
         self.task = task
-        self.improvements: list[Found] = []
         self.solutions: dict[str, Found] = {}
         self.initial: tuple[np.ndarray, np.ndarray] | None = None
         self.restarts = self.attempt_improved_at = 0
@@ -49,24 +59,35 @@ class OneTask(RunState):
 
     @property
     def cost(self) -> int:
-        return len(self._unseeded) or self.searcher.cost
+        return len(self._unseeded) or super().cost
 
-    def _explore(self) -> Scored:
-        tokens = self._initial_tokens() if self._unseeded else self.searcher.propose()
-        return self._score(tokens, self.task)
-
-    def commit(self, scored: Scored) -> dict[str, float] | None:
+    def explore(self, threads: Executor) -> Round:
         if self._unseeded:
-            self._notice(scored)
+            return [(self.searcher, self._score(self._initial_tokens(), self.task))]
+        return super().explore(threads)
+
+    def _explore(self, searcher: Searcher) -> Scored:
+        scored = self._score(searcher.propose(), self.task)
+        if scored.per_token is None or not isinstance(searcher, Sampler):
+            return scored
+        # The replay buffer keeps only totals, so the user's reward is asked again.
+        again = [self._score(searcher.replayed, self.task)] if len(searcher.replayed) else []
+        return scored._replace(per_token=joined([*again, scored]).per_token)
+
+    def commit(self, explored: Round) -> list[dict[str, float]]:
+        if self._unseeded:
+            self._notice(scored := explored[0][1])
             self.initial = scored.tokens, scored.rewards
             self.searcher.seed(*self.initial)
-            return None
-        learned = self.searcher.learn(scored.rewards)
-        self._notice(scored)
-        best = {"best_reward": self.improvements[-1].reward}
-        row = self._add_row(scored, best, {"restarts": self.restarts, **learned})
-        self._restart_if_stuck(row["reward_max"])
-        return row
+            return []
+        rows = []
+        for searcher, scored in explored:
+            learned = searcher.learn()
+            self._notice(scored)
+            best = {"best_reward": self.improvements[-1].reward}
+            rows.append(self._add_row(scored, best, {"restarts": self.restarts, **learned}))
+        self._restart_if_stuck(max(row["reward_max"] for row in rows))
+        return rows
 
     def _initial_tokens(self) -> np.ndarray:
         # Without an end token, moves to the right are the padding that changes no output.
@@ -96,7 +117,7 @@ class OneTask(RunState):
             if self.solutions:
                 return
             self.restarts += 1
-            self.searcher = self._new_searcher()
+            self._start_afresh()
             self.attempt_best, self.attempt_improved_at = None, self.programs_run
             if self.initial is not None:
                 self.searcher.seed(*self.initial)

@@ -203,6 +203,7 @@ def limits(
 
 def within_budget(settings: Settings, budget: int, batch_was_given: bool) -> Settings:
     """A preset's batch shrinks to fit a small budget; the user's own must fit as it is."""
-    group = settings.get("group_size") or 1
-    budget = validate.whole("budget", budget, settings.batch_size if batch_was_given else group)
-    return replace(settings, batch_size=min(settings.batch_size, budget // group * group))
+    group, workers = settings.get("group_size") or 1, settings.get("workers", 1)
+    least = workers * (settings.batch_size if batch_was_given else group)
+    share = validate.whole("budget", budget, least) // workers
+    return replace(settings, batch_size=min(settings.batch_size, share // group * group))

@@ -5,12 +5,13 @@ import hashlib
 import json
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from concurrent.futures import Executor
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from bfkit._support import files, validate
+from bfkit._support import files
 from bfkit._support.validate import brief
 from bfkit.bf._kernels.interpreter import CORRECT, STEP_LIMIT
 from bfkit.bf._training import checkpoint
@@ -18,6 +19,7 @@ from bfkit.bf._training.clipped_update import ClippedUpdate
 from bfkit.bf._training.genetic import Evolution
 from bfkit.bf._training.network import Sampler
 from bfkit.bf._training.neural_update import NeuralUpdate
+from bfkit.bf._training.own_reward import OwnReward, Payment, by_token
 from bfkit.bf._training.settings import (
     IMPLIED,
     ClippedSettings,
@@ -50,10 +52,20 @@ class Scored(NamedTuple):
     tokens: np.ndarray
     rewards: np.ndarray
     statuses: np.ndarray
+    per_token: np.ndarray | None = None
+    tasks: tuple[int, ...] = ()  # with many tasks, each group's
+
+
+Searcher = Sampler | Evolution
+Round = list[tuple[Searcher, Scored]]
 
 
 class RunState(ABC):
-    """A step is `explore`, which may be broken off, and then `commit`, which may not."""
+    """A round is `explore`, which may be broken off, and then `commit`, which may not.
+
+    Replicas explore side by side from the same weights. Their updates are then made in a fixed
+    order, so that the timing of threads cannot change a result.
+    """
 
     FUNCTION = "train"
 
@@ -63,7 +75,7 @@ class RunState(ABC):
         method: str,
         settings: Settings,
         seed: int,
-        reward: Callable[..., object] | None,
+        reward: OwnReward | None,
         start: Policy | None,
         start_digest: str | None,
     ) -> None:
@@ -76,7 +88,9 @@ class RunState(ABC):
         self.history = array.array("d")  # row after row: far smaller than a list of dicts
         self._started = time.perf_counter()
         self._stopped: float | None = None
-        self.searcher = self._new_searcher()
+        self.improvements: list[Found] = []
+        self.workers: int = settings.get("workers", 1)
+        self._start_afresh()
 
     def __getstate__(self) -> dict[str, object]:
         return self.__dict__ | {"own_reward": None}  # a result must travel even if a lambda cannot
@@ -90,8 +104,8 @@ class RunState(ABC):
 
     @property
     def cost(self) -> int:
-        """How many programs the next step will run."""
-        return self.searcher.cost
+        """How many programs the next round will run."""
+        return self.searcher.cost * self.workers
 
     @property
     @abstractmethod
@@ -102,21 +116,29 @@ class RunState(ABC):
     def headline(self) -> str:
         """A few words for the progress bar."""
 
-    def explore(self) -> Scored:
-        """Propose and score. If it fails, nothing has happened."""
+    def explore(self, threads: Executor) -> Round:
+        """Propose, score and study. If it fails, nothing has happened."""
         before = self.rng.bit_generator.state
         try:
-            return self._explore()
+            for replica in self.replicas:
+                replica.rng = np.random.default_rng(self.rng.integers(2**63))
+            others = threads.map(self._study, self.replicas)
+            return [self._study(self.searcher), *others]
         except BaseException:
             self.rng.bit_generator.state = before
             raise
 
-    @abstractmethod
-    def _explore(self) -> Scored: ...
+    def _study(self, searcher: Searcher) -> tuple[Searcher, Scored]:
+        scored = self._explore(searcher)
+        searcher.study(Payment(scored.rewards, scored.per_token))
+        return searcher, scored
 
     @abstractmethod
-    def commit(self, scored: Scored) -> dict[str, float] | None:
-        """Learn and record. Returns the history's new row, if there is one."""
+    def _explore(self, searcher: Any) -> Scored: ...
+
+    @abstractmethod
+    def commit(self, explored: Round) -> list[dict[str, float]]:
+        """Learn and record. Returns the history's new rows."""
 
     @abstractmethod
     def _findings(self) -> tuple[dict[str, object], dict[str, np.ndarray]]:
@@ -125,7 +147,13 @@ class RunState(ABC):
     @abstractmethod
     def _restore_findings(self, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None: ...
 
-    def _new_searcher(self) -> Sampler | Evolution:
+    def _start_afresh(self) -> None:
+        self.searcher = first = self._new_searcher()
+        self.replicas = [
+            first.replica() for _ in range(self.workers - 1) if isinstance(first, Sampler)
+        ]
+
+    def _new_searcher(self) -> Searcher:
         if isinstance(self.settings, NeuralSettings):
             return NeuralUpdate(self.settings, self.rng, self.start)
         if isinstance(self.settings, ClippedSettings):
@@ -141,13 +169,10 @@ class RunState(ABC):
         )
         if not settings.partial_credit:
             rewards = np.where(statuses == CORRECT, rewards, 0.0)
-        if self.own_reward is not None:
-            for index, code in enumerate(map(to_code, tokens)):
-                answer = self.own_reward(code, *for_own_reward)
-                answer = getattr(answer, "reward", answer)
-                answer = int(answer) if isinstance(answer, bool | np.bool_) else answer
-                rewards[index] = validate.number(f"reward({brief(code)})", answer)
-        return Scored(tokens, rewards, statuses)
+        if self.own_reward is None:
+            return Scored(tokens, rewards, statuses)
+        paid = self.own_reward(list(map(to_code, tokens)), tokens.shape[1], *for_own_reward)
+        return Scored(tokens, paid.totals, statuses, paid.per_token)
 
     def _found(self, scored: Scored, index: int | np.intp) -> Found:
         """One of the batch that is about to be counted."""
@@ -158,7 +183,7 @@ class RunState(ABC):
     def _add_row(
         self, scored: Scored, standing: dict[str, float], rest: dict[str, float]
     ) -> dict[str, float]:
-        tokens, rewards, statuses = scored
+        tokens, rewards, statuses = scored[:3]
         ranked, count = np.sort(rewards).tolist(), len(rewards)
         row = {
             "programs_run": self.programs_run,
@@ -169,7 +194,7 @@ class RunState(ABC):
             **standing,
             "solved_share": np.count_nonzero(statuses == CORRECT) / count,
             "step_limit_share": np.count_nonzero(statuses == STEP_LIMIT) / count,
-            "length_mean": _mean_length(tokens) if self.settings.eos else tokens.shape[1],
+            "length_mean": float(_lengths(tokens).mean()) if self.settings.eos else tokens.shape[1],
             **rest,
         }
         self.columns = self.columns or list(row)
@@ -254,6 +279,18 @@ def _digest(tasks: Iterable[Task]) -> str:
     return digest.hexdigest()[:16]
 
 
-def _mean_length(tokens: np.ndarray) -> float:
+def joined(parts: list[Scored]) -> Scored:
+    tokens, rewards, statuses = map(np.concatenate, zip(*(part[:3] for part in parts)))
+    whole = Scored(tokens, rewards, statuses)
+    if all(part.per_token is None for part in parts):
+        return whole
+    paid = [
+        by_token(Payment(part.rewards, part.per_token), _lengths(part.tokens), part.tokens.shape[1])
+        for part in parts
+    ]
+    return whole._replace(per_token=np.concatenate(paid))
+
+
+def _lengths(tokens: np.ndarray) -> np.ndarray:
     ends = tokens == END
-    return float(np.where(ends.any(axis=1), ends.argmax(axis=1) + 1, tokens.shape[1]).mean())
+    return np.where(ends.any(axis=1), ends.argmax(axis=1) + 1, tokens.shape[1])

@@ -18,6 +18,7 @@ Check = Callable[[str, object], object]
 
 # A stored run or checkpoint that does not name one of these had this value.
 IMPLIED: dict[str, Any] = {"gradient_share": 1.0, "kl_weight": 0.0, "partial_credit": True}
+IMPLIED |= {"discount": 1.0, "workers": 1}
 ADVANTAGES = ("standardised", "centred", "leave_one_out", "critic")
 DIVISORS = ("length", "mean_length", "max_length", "one")
 MOST_TOKENS = 50_000_000  # in one batch
@@ -97,6 +98,7 @@ class NetworkSettings(Settings):
     temperature: float = _setting(1.0, _number(1e-3, 1e6))
     tidy: bool = _setting(False, validate.flag)
     dtype: str = _setting("float32", float_name)
+    workers: int = _setting(1, _whole(1, 64))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -106,6 +108,7 @@ class LearningSettings(NetworkSettings):
     clip_norm: float | None = _setting(50.0, _optional(_number(0)))
     entropy_weight: float = _setting(0.05, _number(0))
     kl_weight: float = _setting(0.0, _number(0))
+    discount: float = _setting(1.0, _number(0, 1))
     critic_sizes: list[int] = _setting([35, 35], _sizes)
     value_weight: float = _setting(0.5, _number(0))
     record_norms: bool = _setting(False, validate.flag)
@@ -202,12 +205,14 @@ class Changes(TypedDict, total=False):
     temperature: float
     tidy: bool
     dtype: str
+    workers: int
     optimizer: str
     learning_rate: float
     clip_norm: float | None
     policy_weight: float
     entropy_weight: float
     kl_weight: float
+    discount: float
     gradient_share: float
     l2_weight: float
     baseline: str

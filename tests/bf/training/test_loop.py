@@ -15,6 +15,7 @@ import pytest
 
 from bfkit import bf
 from bfkit.bf._training import checkpoint, neural_update, presets
+from bfkit.bf._training.own_reward import Payment
 from bfkit.bf._training.presets import CLIPPED_METHODS, METHODS, NEURAL_METHODS, resolve
 from bfkit.bf._training.settings import Changes
 from tests.bf.oracles import plain_passes
@@ -135,7 +136,7 @@ def test_a_stuck_run_starts_afresh_and_keeps_its_best():
 
 def test_the_quantile_baseline_pulls_only_the_best():
     own = neural_update.NeuralUpdate(resolve("reinforce", baseline="quantile", quantile=0.5), 0)
-    assert own._advantages(np.array([4.0, 0, 2, 1, 3]), None).ravel().tolist() == [2, 0, 0, 0, 1]
+    assert own._advantages(np.c_[[4.0, 0, 2, 1, 3]], None).ravel().tolist() == [2, 0, 0, 0, 1]
 
 
 def test_the_gradient_comes_from_its_share_and_the_queue_from_the_whole_batch():
@@ -148,7 +149,9 @@ def test_the_gradient_comes_from_its_share_and_the_queue_from_the_whole_batch():
     )
     tokens, rewards = part.propose(), np.arange(16) / 16
     assert len(tokens) == 16 and (small.propose() == tokens[:4]).all()
-    assert part.learn(rewards) == small.learn(rewards[:4])
+    part.study(Payment(rewards))
+    small.study(Payment(rewards[:4]))
+    assert part.learn() == small.learn()
     assert part.queue.programs == [bf.to_code(tokens[-1])]
 
 

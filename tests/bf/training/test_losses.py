@@ -7,6 +7,7 @@ import pytest
 from bfkit import bf
 from bfkit.bf._training import losses
 from bfkit.bf._training.neural_update import NeuralUpdate
+from bfkit.bf._training.own_reward import Payment
 from bfkit.bf._training.presets import resolve
 
 
@@ -37,7 +38,8 @@ def test_one_update_matches_the_original(reference, dtype, tolerance):
         baseline = learner.ema if batch.values is None else batch.values[queued:]
         gradients = losses.loss(policy, batch, rewards, rewards[:, None] - baseline, settings)[1]
         learner._batch, learner._replayed_rewards = batch, np.zeros(0)
-        row = learner.learn(rewards)
+        learner.study(Payment(rewards))
+        row = learner.learn()
 
         found = {
             "log_probs": {"": batch.log_prob[queued:]},
@@ -81,8 +83,9 @@ def test_replays_mean_gradient_is_the_on_policy_one(baseline):
     for (old, odds), *new in itertools.product(zip(remembered, q), range(9), range(9)):
         learner = fresh()
         learner._batch = learner.policy.read(programs[[old, *new]])
-        learner._replayed_rewards = rewards[[old]]
-        learner.learn(rewards[new])
+        learner.replayed, learner._replayed_rewards = programs[[old]], rewards[[old]]
+        learner.study(Payment(rewards[new]))
+        learner.learn()
         for name, before in policy.weights.items():
             mean[name] += odds / q.sum() * p[new].prod() * (before - learner.policy.weights[name])
     assert np.abs(on_policy["policy.head"]).max() > 0.01
@@ -99,7 +102,7 @@ def test_importance_weights_survive_tiny_probabilities():
 
 def test_the_baseline_moves_in_batch_order_and_only_where_a_program_reaches():
     baseline = np.zeros(3)
-    losses.move_baseline(baseline, np.array([1.0, 3.0]), np.array([2, 1]), 0.5)
+    losses.move_baseline(baseline, np.array([[1.0], [3.0]]), np.array([2, 1]), 0.5)
     assert baseline.tolist() == [1.75, 0.5, 0]
 
 
