@@ -4,10 +4,11 @@ import argparse
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bfkit._support import files, validate
+from bfkit._support import validate
 from bfkit.errors import InputError
 from bfkit.sweep import store
 from bfkit.sweep._plans.grid import Run, describe
@@ -46,6 +47,11 @@ def run(args: argparse.Namespace) -> int:
     plan = read_plan(args.plan)
     folder = args.out or Path("runs", "sweeps", args.plan.stem)
     dry = args.max_runs == 0 and not args.pack
+    if not args.replace:
+        kept = store.with_earlier_revisions(folder, plan.runs)
+        if older := sum(old.key != new.key for old, new in zip(kept, plan.runs)):
+            _say(f"{older:,} run(s) are of a method's earlier revision; --replace redoes them.")
+        plan = replace(plan, runs=kept)
     if (others := store.finished_elsewhere(folder, plan.runs)) and not args.replace:
         clash = (
             f"{folder} shows {others:,} finished run(s) that this plan leaves out. Choose another "
@@ -68,7 +74,9 @@ def run(args: argparse.Namespace) -> int:
     _say(f"{_tally(plan.runs, status)}; running {len(todo):,}.")
     if dry:
         return 0
+    _keep_edits(folder)
     store.write_index(folder, plan.text, plan.runs)
+    store.export(folder)
     interrupted = False
     try:
         if todo:
@@ -78,10 +86,19 @@ def run(args: argparse.Namespace) -> int:
         _say("Interrupted. Run the same command to go on.")
     if args.pack:
         store.pack(folder, plan.text, plan.runs)
-    table = store.read_results(folder).drop(columns="settings", errors="ignore")
-    files.write_csv(folder / "results.csv", table)
+    _keep_edits(folder)
+    store.export(folder)
     _say(f"{_tally(plan.runs, status)}. Results: {folder}")
     return 130 if interrupted else int(any(status[run.key] == "failed" for run in todo))
+
+
+def _keep_edits(folder: Path) -> None:
+    if moved := store.keep_edits(folder):
+        print(
+            f"results.csv was edited, and is kept as {moved}. Edits do not enter the sweep: to add "
+            "a method of your own, name it in the plan as file.py:function.",
+            file=sys.stderr,
+        )
 
 
 def _run_all(

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from bfkit import __version__
 from bfkit._support import files
-from bfkit._support.frontend import is_live
+from bfkit._support.frontend import is_live, keeps_outputs
 from bfkit.lesson import checks, exercises, locations, outputs, parameters, style
 
 SUMMARY_FORMAT = 1
@@ -108,5 +108,10 @@ def begin(name: str, namespace: dict[str, object], /, **limits: parameters.Limit
     style.apply()
     given = os.environ.get("BFKIT_LESSON_FOLDER")
     folder = Path(given) if given else locations.new_run_folder() / name
+    if not given and keeps_outputs():  # a folder that is given holds the executed notebook itself
+        place = str(folder.resolve())
+        outputs.Output(
+            {"text/plain": f"Results go to {place}"}, {"bfkit": {"folder": place}}
+        ).show()
     at_defaults = values == {key: shipped.get(key) for key in values}
     return Page(name, values, at_defaults, folder, namespace)

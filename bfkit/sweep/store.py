@@ -5,14 +5,17 @@
 
 import json
 import re
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bfkit._support import files
 from bfkit._support.validate import brief
 from bfkit.errors import InputError
+from bfkit.sweep import _table as table
 from bfkit.sweep._plans.grid import Run
 
 if TYPE_CHECKING:
@@ -29,6 +32,7 @@ SEARCH_RESULTS = {
     "program": "object",
     "reward": "float64",
     "held_out_accuracy": "float64",
+    "longer_accuracy": "float64",
     "settings": "object",
 }
 _KEY = re.compile("[0-9a-f]{16}")
@@ -121,9 +125,22 @@ def read_records(folder: Path, keys: Iterable[str]) -> dict[str, dict[str, Any]]
 
 def finished_elsewhere(folder: Path, runs: Sequence[Run]) -> int:
     """How many finished runs the folder shows now, and would not show under a plan of `runs`."""
+    return len(_finished(folder) - {run.key for run in runs})
+
+
+def with_earlier_revisions(folder: Path, runs: Sequence[Run]) -> list[Run]:
+    """The runs, of which those that the folder shows from an earlier revision keep that key."""
+    finished = _finished(folder)
+    return [
+        replace(run, key=next(filter(finished.__contains__, run.earlier_keys), run.key))
+        for run in runs
+    ]
+
+
+def _finished(folder: Path) -> set[str]:
     listed = _listed(_index(folder)) if (folder / INDEX).exists() else None
-    others = {run["key"] for run in listed or []} - {run.key for run in runs}
-    return sum(record["status"] == "done" for record in read_records(folder, others).values())
+    records = read_records(folder, (run["key"] for run in listed or []))
+    return {key for key, record in records.items() if record["status"] == "done"}
 
 
 def pack(folder: Path, plan_text: str, runs: Sequence[Run]) -> None:
@@ -158,9 +175,29 @@ def read_results(folder: files.PathLike) -> "pd.DataFrame":
 
     `status` is `done`, `failed` or `missing`. docs/sweeps.md lists the other columns.
     """
+    frame = _frame(folder := Path(folder).expanduser())
+    if edit := table.edit_in(folder, frame):
+        warnings.warn(
+            f"{folder / table.NAME} has {edit}, which is left out: that file is only an export. To "
+            "compare a method of your own, name it in a plan as file.py:function",
+            stacklevel=2,
+        )
+    return frame
+
+
+def keep_edits(folder: Path) -> Path | None:
+    """Where `results.csv` has been moved to, if somebody had edited it."""
+    listed = (folder / INDEX).exists() and _listed(_index(folder))
+    return table.set_aside(folder) if listed and table.edit_in(folder, _frame(folder)) else None
+
+
+def export(folder: Path) -> None:
+    table.write(folder, _frame(folder))
+
+
+def _frame(folder: Path) -> "pd.DataFrame":
     import pandas as pd
 
-    folder = Path(folder).expanduser()
     if not (folder / INDEX).is_file():
         raise InputError(f"{folder} has no {INDEX}; name a folder that `bfkit sweep` wrote")
     if not (planned := _listed(_index(folder))):

@@ -1,9 +1,11 @@
 import json
+import shutil
 import subprocess
 import sys
 
 import pytest
 
+from bfkit import lesson
 from bfkit._cli.main import main
 from bfkit._course.refresh import refresh
 from bfkit._course.running import LessonError, run_lesson
@@ -42,6 +44,23 @@ def test_plain_papermill_gets_its_types_converted(tmp_path):
     (summary,) = summaries(tmp_path / "runs")
     assert summary["parameters"] == {"size": 1000, "rate": 0.0001, "quick": False, "label": "a"}
     assert summary["results"] == {"last": 999}
+
+
+def test_a_plain_papermill_batch_can_be_gathered(tmp_path):
+    path = write_lesson(tmp_path / "90_small.ipynb", "page.record(twice=2 * size, rate=1 / size)")
+    (out := tmp_path / "out [1]").mkdir()
+    for size in (0, 4):
+        papermill(path, out / f"{size}.ipynb", "-p", "size", size)
+    runs = lesson.gather(out)
+    assert runs.status.tolist() == ["failed", "done"] and "ZeroDivisionError" in runs.error[0]
+    assert runs.loc[1, ["size", "rate", "twice", "result_rate"]].tolist() == [4, 0.5, 8, 0.25]
+    assert runs.folder.nunique() == 2 and f"go to {runs.folder[1]}" in (out / "4.ipynb").read_text()
+    shutil.rmtree(runs.folder[1])
+    assert lesson.gather([out / "4.ipynb", path]).status.tolist() == ["missing"] * 2
+    assert main(["run", str(path), "--out", str(tmp_path / "ours")]) == 0
+    assert lesson.gather(tmp_path / "ours" / "*" / "*.ipynb").twice.tolist() == [4]
+    with pytest.raises(lesson.InputError, match="no notebook at"):
+        lesson.gather(tmp_path / "none")
 
 
 def test_plain_papermill_fails_on_a_misspelled_parameter(tmp_path):

@@ -9,9 +9,8 @@ import pytest
 from bfkit import InputError, bf
 from bfkit._cli.main import main
 from bfkit.sweep import read_results, store
-from bfkit.sweep._plans import searches
 from bfkit.sweep._plans.plan import read_plan
-from bfkit.sweep._workers import worker
+from bfkit.sweep._workers import search_job, worker
 from tests.mutations import refusals
 from tests.notebooks.tools import write_lesson
 
@@ -95,9 +94,9 @@ def test_a_stored_run_is_the_direct_call(method, write_plan, sweep_here, tmp_pat
 
 
 def test_a_failure_is_recorded_and_tried_again(write_plan, sweep_here, tmp_path, monkeypatch):
-    real = searches.execute
+    real = search_job.execute
     with monkeypatch.context() as patch:
-        patch.setattr(searches, "execute", lambda job: real(job) if job["seed"] else 1 / 0)
+        patch.setattr(search_job, "execute", lambda job: real(job) if job["seed"] else 1 / 0)
         code, keys = sweep_here(write_plan(PLAN))
     results = read_results(tmp_path / "out")
     assert code == 1
@@ -107,12 +106,12 @@ def test_a_failure_is_recorded_and_tried_again(write_plan, sweep_here, tmp_path,
 
 
 def test_an_interrupt_keeps_what_is_done(write_plan, sweep_here, tmp_path, monkeypatch):
-    def execute(job, real=searches.execute):
+    def execute(job, real=search_job.execute):
         if job["seed"]:
             raise KeyboardInterrupt
         return real(job)
 
-    monkeypatch.setattr(searches, "execute", execute)
+    monkeypatch.setattr(search_job, "execute", execute)
     assert sweep_here(write_plan(PLAN))[0] == 130
     assert read_results(tmp_path / "out").status.tolist() == ["done"] * 2 + ["missing"] * 2
 

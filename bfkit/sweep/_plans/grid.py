@@ -4,7 +4,7 @@ import hashlib
 import itertools
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,6 +25,8 @@ class Run:
     """The columns that say which run this is."""
     job: dict[str, Any] = field(repr=False)
     """All that a worker needs."""
+    earlier_keys: Sequence[str] = ()
+    """Its keys at earlier revisions of its method."""
 
 
 def digest(value: object) -> str:

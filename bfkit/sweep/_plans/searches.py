@@ -1,10 +1,8 @@
-"""Searches for BF programs: a plan's tasks, methods, settings and seeds as runs, and one run."""
+"""Searches for BF programs: a plan's tasks, methods, settings and seeds as runs."""
 
 import functools
-import json
-import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from bfkit import bf
 from bfkit._support import files, validate
@@ -19,19 +17,25 @@ from bfkit.bf._training.presets import (
 )
 from bfkit.bf._training.settings import IMPLIED
 from bfkit.bf._training.start import as_model
-from bfkit.bf.result import Result
-from bfkit.bf.task import Case
+from bfkit.bf.own_method import check_method
 from bfkit.errors import InputError
-from bfkit.sweep._plans import grid
+from bfkit.sweep._plans import grid, own_code
 from bfkit.sweep._plans.grid import Run
 
 # Raise a method's number when its code changes what it finds from the same settings and seed.
-REVISIONS = dict.fromkeys(METHODS, 1) | {"solve": 2}
+REVISIONS = dict.fromkeys(METHODS, 1) | {"solve": 3}
 
 _ENTRIES = ["tasks", "methods", "seeds", "budget", "seconds", "preset", "settings", "grid"]
-_ENTRIES += ["start", "together"]
+_REWARDS = ["reward", "batch_reward"]
+_ENTRIES += ["start", "together", *_REWARDS]
 _BUILT_IN = (*bf.PAPER_TASKS, *bf.WARM_UP_TASKS)
 _FLAGS = {"yes": True, "on": True, "no": False, "off": False}
+
+
+class _Variant(NamedTuple):
+    job: dict[str, Any]  # all of it is in the key
+    whereabouts: dict[str, str]  # of its starting model
+    only: list[str]  # its own tasks, if it has any
 
 
 def expand(plan: dict[str, Any], folder: Path) -> list[Run]:
@@ -43,19 +47,22 @@ def expand(plan: dict[str, Any], folder: Path) -> list[Run]:
     if together:
         tasks = {"+".join(tasks): {"together": list(tasks.values())}}
     variants = _variants(plan, folder, limits["budget"], len(tasks) * len(seeds), together)
-    for _, _, only in variants.values():
-        grid.check_names("each of a method's own tasks", only, tasks)
+    for variant in variants.values():
+        grid.check_names("task of a method", variant.only, tasks)
     digests = {name: grid.digest(task) for name, task in tasks.items()}
     runs = []
     for seed in seeds:
         for name, task in tasks.items():
-            for label, (variant, whereabouts, only) in variants.items():
+            for label, (own, whereabouts, only) in variants.items():
                 if only and name not in only:
                     continue
-                job = {**variant, **limits, "seed": seed}
+                job = {**own, **limits, "seed": seed}
                 labels = {"task": name, "method": job["method"], "variant": label, "seed": seed}
-                key = grid.digest({**job, "task": digests[name]})
-                runs.append(Run(key, labels | limits, {**job, **whereabouts, "task": task}))
+                *earlier, key = (
+                    grid.digest({**job, "task": digests[name], "revision": revision})
+                    for revision in range(1, job["revision"] + 1)
+                )
+                runs.append(Run(key, labels | limits, job | whereabouts | {"task": task}, earlier))
     return runs
 
 
@@ -86,11 +93,11 @@ def _tasks(given: object, folder: Path) -> dict[str, dict[str, Any]]:
             name = wanted if is_file else task.name
             if name in tasks:
                 raise InputError(f"tasks lists {name!r} twice")
-            tasks[name] = _as_data(task, built_in=None if is_file else name)
+            tasks[name] = as_data(task, built_in=None if is_file else name)
     return tasks
 
 
-def _as_data(task: bf.Task, built_in: str | None) -> dict[str, Any]:
+def as_data(task: bf.Task, built_in: str | None) -> dict[str, Any]:
     """A built-in task's name stands for its sampler, which cannot travel."""
     cases = {"cases": files.plain(task.cases), "held_out": files.plain(task.held_out)}
     return {"built_in": built_in, "base": task.base, **cases}
@@ -98,45 +105,83 @@ def _as_data(task: bf.Task, built_in: str | None) -> dict[str, Any]:
 
 def _variants(
     plan: dict[str, Any], folder: Path, budget: int | None, repeats: int, together: bool
-) -> dict[str, tuple[dict[str, Any], dict[str, str], list[str]]]:
-    """Each method at each point of the grid, by its label: its start's place and its own tasks."""
+) -> dict[str, _Variant]:
+    """Each method at each point of the grid, by its label."""
     shared = grid.mapping("settings", plan.get("settings"))
+    shared = {name: plan[name] for name in ("start", *_REWARDS) if name in plan} | shared
     if "preset" in plan:
         shared = {"preset": validate.choice("preset", plan["preset"], PRESETS), **shared}
-    if "start" in plan or (together and "start" not in grid.mapping("grid", plan.get("grid"))):
-        shared = {"start": plan.get("start", "pretrained"), **shared}
+    if together and "start" not in grid.mapping("grid", plan.get("grid")):
+        shared = {"start": "pretrained", **shared}
     load = functools.cache(as_model)
     entries = grid.listed("methods", plan.get("methods"))
     points = grid.points(plan.get("grid"), shared, repeats * len(entries))
     variants = {}
     for entry in entries:
-        own = dict(entry) if isinstance(entry, dict) else {"method": entry}
-        if "method" not in own:
-            raise InputError(f"write a method's own settings as {{method: pqt, ...}}, not {entry}")
-        method = validate.choice("method", own.pop("method"), REVISIONS)
-        only = grid.listed("a method's tasks", own.pop("tasks")) if "tasks" in own else []
-        if method == "solve" and own:
-            raise InputError(f"solve has no settings; remove {', '.join(own)}")
-        if method == "solve" and together:
-            raise InputError("solve works on one task at a time; remove it or `together:`")
+        method, own, only = _method(entry, together)
         for point in [{}] if method == "solve" else points:
-            given, shown = shared | point | own, point | own
-            start = given.pop("start", None)
-            if method not in NETWORK_METHODS and "start" not in own:
-                start = None
+            given, shown = ({} if method == "solve" else shared) | point | own, point | own
+            named = {role: name for role in _REWARDS if (name := given.pop(role, None))}
+            if len(named) > 1:
+                raise InputError("give reward or batch_reward, not both")
+            start, shown = given.pop("start", None), named | shown
             model, whereabouts = None, {}
-            if start is not None:
+            if start is not None and (method in NETWORK_METHODS or "start" in own):
                 whereabouts = {"start_from": _whereabouts(start, folder)}
                 model, shown = load(whereabouts["start_from"]), {"start": start} | shown
-            settings = (
-                {} if method == "solve" else _resolved(method, given, budget, model, together)
-            )
-            variant = {"method": method, "revision": REVISIONS[method], "settings": settings}
-            variant |= {"start": model.digest} if model else {}
-            variants[f"{method} {grid.describe(shown)}".strip()] = variant, whereabouts, only
-    if list(variants) == ["solve"] and (plan.get("settings") or plan.get("grid")):
-        raise InputError("solve has no settings; remove `settings:` and `grid:`")
+            if method not in REVISIONS:
+                named["method"] = method
+                given.pop("preset", None)
+            elif method != "solve":
+                given = _resolved(method, given, budget, model, together)
+            job = {"method": method, "revision": REVISIONS.get(method, 1), "settings": given}
+            job |= {"start": model.digest} if model else {}
+            job |= {"code": _checked_code(named, folder, given)} if named else {}
+            variants[f"{method} {grid.describe(shown)}".strip()] = _Variant(job, whereabouts, only)
+    if list(variants) == ["solve"] and any(map(plan.get, ("settings", "grid", *_REWARDS))):
+        raise InputError("solve has no settings; remove `settings:`, `grid:` and any reward")
     return variants
+
+
+def _method(entry: object, together: bool) -> tuple[str, dict[str, Any], list[str]]:
+    """An entry of `methods`: its name, its own settings and its own tasks."""
+    own: dict[str, Any] = dict(entry) if isinstance(entry, dict) else {"method": entry}
+    if "method" not in own:
+        raise InputError(
+            "write a method's own settings as {method: pqt, ...}, and a function as "
+            f"file.py:function with no space, not {brief(entry)}"
+        )
+    method = own.pop("method")
+    if not own_code.is_named(method):
+        validate.choice("method", method, REVISIONS)
+    only = grid.listed("a method's tasks", own.pop("tasks")) if "tasks" in own else []
+    if method == "solve" and own:
+        raise InputError(f"solve has no settings; remove {', '.join(own)}")
+    if method not in METHODS and together:
+        raise InputError(f"{method} works on one task at a time; remove it or `together:`")
+    if method not in METHODS and "start" in own:
+        raise InputError(f"start is for methods with a network of ours, and not for {method}")
+    return method, own, only
+
+
+def _checked_code(
+    named: dict[str, str], folder: Path, settings: dict[str, Any]
+) -> dict[str, own_code.Code]:
+    code = {role: own_code.read(name, folder) for role, name in named.items()}
+    for role, each in code.items():
+        with own_code.loaded(each) as function:
+            if role == "method":
+                _refuse_entries(settings)
+                check_method(function, settings)
+            else:
+                own_code.taking_a_task(function)
+    return code
+
+
+def _refuse_entries(settings: dict[str, Any]) -> None:
+    for name in settings:
+        if name in ("seed", "task", "method", *_ENTRIES) and name != "preset":
+            raise InputError(f"{name} is no setting; use the plan's own {', '.join(_ENTRIES[:5])}")
 
 
 def _whereabouts(start: object, folder: Path) -> str:
@@ -149,9 +194,7 @@ def _resolved(
     method: str, given: dict[str, Any], budget: int | None, model: bf.Model | None, together: bool
 ) -> dict[str, Any]:
     """Every setting spelled out, so that a result outlives neither a preset nor a default."""
-    for name in given:
-        if name in ("seed", "task", "method", *_ENTRIES) and name != "preset":
-            raise InputError(f"{name} is no setting; use the plan's own {', '.join(_ENTRIES[:5])}")
+    _refuse_entries(given)
     settings: dict[str, Any] = {name: _flag(value) for name, value in given.items()}
     try:
         if together:
@@ -165,87 +208,3 @@ def _resolved(
     if budget is not None:
         resolved = within_budget(resolved, budget, "batch_size" in given)
     return {name: value for name, value in resolved.items() if (name, value) not in IMPLIED.items()}
-
-
-def _rebuilt(data: dict[str, Any]) -> bf.Task:
-    if data["built_in"] is None:
-        return bf.Task("task", data["base"], data["cases"], data["held_out"])
-    task = bf.get_task(data["built_in"])
-    if _as_data(task, task.name) != data:
-        raise InputError(f"this worker's {task.name} has other cases; install the client's bfkit")
-    return task
-
-
-def _start(job: dict[str, Any]) -> dict[str, bf.Model]:
-    if "start" not in job:
-        return {}
-    model = as_model(job["start_from"])
-    if model.digest != job["start"]:
-        raise InputError(f"this worker's {job['start_from']} is another model than the plan's")
-    return {"start": model}
-
-
-def _search(task: bf.Task, method: str, settings: dict[str, Any], **more: Any) -> Result:
-    if method == "solve":
-        return bf.solve(task, progress=False, **more)
-    # A stored run leaves out what is implied, even where a preset now has another value.
-    return bf.train(task, method, progress=False, **more, **IMPLIED | settings)
-
-
-@functools.cache
-def _compile(job_text: str) -> None:
-    # One task that stays unsolved and one that is solved at once, to reach every compiled call.
-    job = json.loads(job_text)
-    budget = 3 * job["settings"].get("batch_size", 1000)
-    for task in (bf.get_task("reverse"), bf.Task("silence", 256, [Case([], [])])):
-        _search(task, job["method"], job["settings"], budget=budget, seconds=None, **_start(job))
-
-
-def warm_up(job: dict[str, Any]) -> None:
-    """Compile what the job needs, so that its clock times the search alone."""
-    needed = job.keys() & {"method", "settings", "start", "start_from"}
-    _compile(json.dumps({name: job[name] for name in sorted(needed)}))
-
-
-def execute(job: dict[str, Any]) -> tuple[dict[str, Any], float, dict[str, bytes]]:
-    """The run's results, its seconds and the files that it made."""
-    if REVISIONS[job["method"]] != job["revision"]:
-        raise InputError(f"this worker has another {job['method']}; install the client's bfkit")
-    more = {name: job[name] for name in ("budget", "seconds", "seed")} | _start(job)
-    if "together" in job["task"]:
-        return _execute_together(job, more)
-    result = _search(_rebuilt(job["task"]), job["method"], job["settings"], **more)
-    if result.interrupted:
-        raise RuntimeError("the search was interrupted before its limit")
-    results = {
-        "solved": result.solved,
-        "programs_to_solve": result.programs_to_solve,
-        "seconds_to_solve": result.seconds_to_solve and round(result.seconds_to_solve, 4),
-        "programs_run": result.programs_run,
-        "program": result.program,
-        "reward": round(bf.score(result.program, result.task).reward, 6),
-        "held_out_accuracy": result.held_out_accuracy,
-        "settings": job["settings"],
-    }
-    return files.plain(results), result.seconds, {}
-
-
-def _execute_together(
-    job: dict[str, Any], more: dict[str, Any]
-) -> tuple[dict[str, Any], float, dict[str, bytes]]:
-    tasks = map(_rebuilt, job["task"]["together"])
-    result = bf.train_many(
-        tasks, job["method"], progress=False, **more, **IMPLIED | job["settings"]
-    )
-    if result.interrupted:
-        raise RuntimeError("the training was interrupted before its limit")
-    results = {
-        "solved": result.tasks.solved.all(),
-        "tasks_solved": result.tasks.solved.sum(),
-        "programs_run": result.programs_run,
-        "reward": round(result.history.reward_mean.tail(20).mean(), 6),
-        "settings": job["settings"],
-    }
-    with tempfile.TemporaryDirectory() as folder:
-        result.model.save(path := Path(folder) / "model.safetensors")
-        return files.plain(results), result.seconds, {path.name: path.read_bytes()}

@@ -3,8 +3,6 @@
 import traceback
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from bfkit.sweep._provenance import provenance
 
 Outcome = tuple[dict[str, Any], dict[str, bytes]]
@@ -25,12 +23,10 @@ def execute(job: dict[str, Any]) -> Outcome:
 
             results, seconds, outputs = lessons.execute(job)
         else:
-            from bfkit.sweep._plans import searches
+            from bfkit.sweep._workers import search_job
 
-            searches.warm_up(job)  # first, because it may load another BLAS
-            with threadpool_limits(1):
-                results, seconds, outputs = searches.execute(job)
-    except Exception as error:
+            results, seconds, outputs = search_job.execute(job)
+    except (Exception, SystemExit) as error:  # a user's method may call sys.exit
         return {**failure(error)[0], **about}, {}
     return {
         "status": "done",

@@ -1,0 +1,147 @@
+"""A user's method or reward in a plan, and a user's edits to `results.csv`."""
+
+import warnings
+
+import pytest
+
+from bfkit import InputError
+from bfkit._cli.main import main
+from bfkit.sweep import read_results
+from bfkit.sweep._plans import searches
+from bfkit.sweep._plans.plan import read_plan
+
+IDEAS = """
+import os, sys
+calls = []
+
+def counting(task, score, rng, misses=3):
+    calls.append(1)
+    for _ in range(misses * len(calls)):
+        score("+")
+    return ",.."
+
+def commas(program):
+    return program.count(",")
+
+def based(programs, task):
+    return [program.count("<") * task.base for program in programs]
+
+def quits(task, score, rng):
+    sys.exit("enough")
+"""
+PLAN = "tasks: [twice.json]\nbudget: 600\nmethods: [%s]\n"
+
+
+@pytest.fixture
+def plan(write_plan):
+    write_plan("").with_name("ideas.py").write_text(IDEAS)
+    return lambda methods, more="": write_plan(PLAN % methods + more)
+
+
+@pytest.mark.slow
+def test_they_reach_the_workers(plan, tmp_path):
+    path = plan(
+        "ideas.py:counting, {method: ideas.py:counting, misses: 5}, ideas.py:quits, "
+        "{method: genetic, reward: ideas.py:commas}"
+    )
+    assert main(["sweep", str(path), "--out", str(tmp_path / "out"), "--workers", "1"]) == 1
+    runs = read_results(tmp_path / "out").set_index("variant")
+    assert runs.programs_to_solve["ideas.py:counting"] == 4
+    assert runs.programs_to_solve["ideas.py:counting misses=5"] == 6
+    assert runs.error["ideas.py:quits"] == "SystemExit: enough"
+    assert runs.program["genetic reward=ideas.py:commas"].count(",") > 12
+
+
+@pytest.mark.parametrize("more", ["", "together: yes\n"])
+def test_a_reward_for_the_whole_plan_may_ask_for_the_task(more, plan, sweep_here, tmp_path):
+    path = plan("rloo", f"batch_reward: ideas.py:based\n{more}")
+    assert sweep_here(path)[0] == 0
+    run = read_results(tmp_path / "out").iloc[0]
+    assert "batch_reward=ideas.py:based" in run.variant
+    assert run.reward > 10 if more else run.program.count("<") > 6
+
+
+def test_the_source_is_in_the_key_but_not_how_it_was_saved(plan):
+    path = plan("ideas.py:counting, {method: random, reward: ideas.py:commas}, random")
+    ideas, first = path.with_name("ideas.py"), [run.key for run in read_plan(path).runs]
+    ideas.write_bytes(IDEAS.replace("\n", "\r\n").encode("utf-8-sig"))
+    assert [run.key for run in read_plan(path).runs] == first
+    ideas.write_text(IDEAS.replace('"+"', '"-"'))
+    assert [run.key == key for run, key in zip(read_plan(path).runs, first)] == [False, False, True]
+
+
+@pytest.mark.parametrize(
+    "methods, source, message",
+    [
+        ("idea.py:counting", "", "cannot read"),
+        ("ideas.py", "", "as file.py:function"),
+        ("ideas:counting", "", "as file.py:function"),
+        ("ideas.py: counting", "", "with no space"),
+        ("ideas.py:count", "", "has no function count; it has .'counting'"),
+        ("ideas.py:commas", "", r"must take \(task, score, rng\)"),
+        ("{method: ideas.py:counting, mises: 1}", "", "unexpected keyword argument 'mises'"),
+        ("{method: ideas.py:counting, start: pretrained}", "", "start is for"),
+        ("{method: pqt, reward: ideas.py:counting}", "", r"take \(program\) or"),
+        ("{method: pqt, reward: commas}", "", "as file.py:function"),
+        ("ideas.py:counting", "def (", "ideas.py, line 19"),
+        ("ideas.py:counting", "import absent_module", "importing ideas.py failed"),
+        ("ideas.py:counting", "def f():\n from helpers import g", "imports helpers.py"),
+    ],
+)
+def test_slips_are_named_before_anything_runs(methods, source, message, plan):
+    path = plan(methods)
+    path.with_name("ideas.py").write_text(IDEAS + source)
+    path.with_name("helpers.py").touch()
+    with pytest.raises(InputError, match=message):
+        read_plan(path)
+
+
+def test_a_method_may_have_tasks_of_its_own(write_plan):
+    text = "tasks: [add, length]\nbudget: 200\nmethods: [random, {method: genetic, tasks: [%s]}]"
+    runs = read_plan(write_plan(text % "length")).runs
+    assert [(run.labels["task"], run.labels["variant"]) for run in runs] == [
+        ("add", "random"), ("length", "random"), ("length", "genetic"),
+    ]  # fmt: skip
+    with pytest.raises(InputError, match="unknown task of a method 'reverse'"):
+        read_plan(write_plan(text % "reverse"))
+
+
+@pytest.mark.parametrize(
+    "edit, named",
+    [
+        (lambda text: text + "add,mine,mine,0\n", "a row of its own"),
+        (lambda text: text + text.splitlines()[1], "a row of its own"),
+        (lambda text: text.replace("key\n", "key,note\n"), "a column of its own"),
+        (lambda text: text.replace("random,random", "random,mine"), "a changed cell"),
+    ],
+)
+def test_an_edit_to_the_table_is_named_and_kept(edit, named, plan, sweep_here, tmp_path, capsys):
+    out = tmp_path / "out"
+    sweep_here(plan("random"))
+    for kept in ("results-edited.csv", "results-edited-2.csv"):
+        (out / "results.csv").write_text(edited := edit((out / "results.csv").read_text()))
+        with pytest.warns(UserWarning, match=named):
+            assert len(read_results(out)) == 1
+        sweep_here(plan("random"))
+        assert (out / kept).read_text() == edited and kept in capsys.readouterr().err
+
+
+def test_a_table_that_is_only_out_of_date_is_no_edit(plan, sweep_here, tmp_path):
+    path, table = plan("random", "seeds: 3"), tmp_path / "out" / "results.csv"
+    sweep_here(path, "--max-runs", "1")
+    early = table.read_bytes()
+    sweep_here(path)
+    table.write_bytes(early)
+    with warnings.catch_warnings(action="error"):
+        read_results(tmp_path / "out")
+    sweep_here(plan("genetic"), "--replace")
+    assert list(table.parent.glob("*.csv")) == [table]
+
+
+def test_runs_of_an_earlier_revision_stay_until_replaced(plan, sweep_here, monkeypatch, capsys):
+    sweep_here(plan("random"))
+    monkeypatch.setitem(searches.REVISIONS, "random", 3)
+    status, keys = sweep_here(path := plan("random", "seeds: 2"))
+    assert status == 0 and keys == [read_plan(path).runs[1].key]
+    assert "1 run(s) are of a method's earlier revision" in capsys.readouterr().out
+    assert sweep_here(path, "--replace") == (0, [read_plan(path).runs[0].key])
