@@ -4,24 +4,24 @@ import math
 from collections.abc import Iterable, Mapping, MutableMapping
 
 import numpy as np
-from numba import njit
 
 from bfkit._support import validate
+from bfkit.bf._kernels.interpreter import kernel
 from bfkit.errors import InputError
 
 OPTIMIZERS = ("sgd", "rmsprop", "adam")
 
 
-@njit(cache=True, fastmath={"reassoc"})
+@kernel(fastmath={"reassoc"})
 def _square_sum(values: np.ndarray) -> float:
     """In float64, which does not overflow, and with no BLAS, which would start threads."""
     total = 0.0
     for at in range(len(values)):
-        total += np.float64(values[at]) ** 2
+        total += np.float64(values[at]) * values[at]
     return total
 
 
-@njit(cache=True, error_model="numpy")
+@kernel
 def _adam(gradient: np.ndarray, mean: np.ndarray, square: np.ndarray, numbers: np.ndarray) -> None:
     """Replace `gradient` by the change. One pass, since a model has a million weights."""
     quick, slow, rate, epsilon, negligible = numbers
@@ -33,7 +33,7 @@ def _adam(gradient: np.ndarray, mean: np.ndarray, square: np.ndarray, numbers: n
         gradient[at] = rate * mean[at] / (np.sqrt(square[at]) + epsilon)
 
 
-@njit(cache=True, error_model="numpy")
+@kernel
 def _rmsprop(gradient: np.ndarray, square: np.ndarray, numbers: np.ndarray) -> None:
     """Replace `gradient` by the change."""
     slow, rate, epsilon = numbers[0], numbers[1], numbers[2]

@@ -195,7 +195,7 @@ def product(
     for height in (_TALL, _TALL - 1, 1):
         with when(band.height == height):
             side.value, vectors.value = alike(0, (columns + lanes - 1) // lanes)
-            for width in range(widest, 0, -1):
+            for width in range(widest if height > 1 else 1, 0, -1):  # single rows are rare
                 awkward = 4 if width == 3 else 0  # two and two are faster than three and one
                 for _ in as_long_as(lambda: (vectors.value >= width) & (vectors.value != awkward)):  # noqa: B023
                     tile(band.top, side.value, height, width)

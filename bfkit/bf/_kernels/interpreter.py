@@ -4,6 +4,7 @@ A program becomes a list of operations: move, add, then one action. An innermost
 when it provably never ends, or when its effect can be had by multiplication.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,15 +15,10 @@ from bfkit.bf.machine import CLOSE, END, LEFT, MINUS, OPEN, PLUS, READ, RIGHT, W
 CORRECT, WRONG, STEP_LIMIT = range(3)
 
 # For functions that allocate nothing: counting references to their arrays would halve the speed.
-kernel = njit(cache=True, nogil=True, _nrt=False, error_model="numpy")
+_LEAN = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+kernel = partial(njit, cache=True, nogil=True, **_LEAN)
 # For those that only compiled code may call. Inlining saves copying tuples of arrays.
-inner = njit(
-    forceinline=True,
-    _nrt=False,
-    error_model="numpy",
-    no_cpython_wrapper=True,
-    no_cfunc_wrapper=True,
-)
+inner = njit(forceinline=True, no_cpython_wrapper=True, **_LEAN)
 signed: Any = np.int64  # in compiled code, int() would leave an unsigned number unsigned
 
 OPERATION = np.dtype(
@@ -103,7 +99,7 @@ def _skip_turns(
     Returns the steps that this took, or _ENDLESS, and the number of values written.
     """
     first = ops[closing].partner + 1
-    at, steps, change, reads, writes, overwritten = head, 0, 0, 0, 0, False
+    at, steps, change, reads, writes, overwritten = head, 0, signed(0), 0, 0, False
     for i in range(first, closing + 1):
         op = ops[i]
         at = max(at + op.move, op.floor)
@@ -141,7 +137,8 @@ def _distance(
     max_steps: int,
 ) -> int:
     """How far the output is from `target`, or _ENDLESS. The tape is zeros before and after."""
-    at = head = reach = read = written = steps = distance = 0
+    # Not a bare 0, for which numba would compile the functions below once more.
+    at = head = reach = read = written = steps = distance = signed(0)
     last_head, fresh_from = -1, -1  # of the innermost loop now running
     while at < count:
         op = ops[np.uint64(at)]

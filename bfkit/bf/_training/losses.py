@@ -4,8 +4,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from bfkit.bf._kernels.interpreter import kernel
 from bfkit.bf._training.settings import NeuralSettings
 from bfkit.bf.optimizer import global_norm
 from bfkit.bf.policy import Batch, Policy
@@ -19,7 +19,7 @@ class Loss(NamedTuple):
     gradients: dict[str, np.ndarray]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _logit_gradient(
     probs: np.ndarray,
     log_probs: np.ndarray,
@@ -128,7 +128,7 @@ def importance_weights(
     return weights * (len(weights) / weights.sum())
 
 
-@njit(cache=True)
+@kernel
 def move_baseline(
     baseline: np.ndarray, returns: np.ndarray, lengths: np.ndarray, decay: float
 ) -> None:
