@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -47,24 +48,53 @@ def shares_solved(curves: Mapping[str, Mapping[str, pd.DataFrame]], title: str) 
     return headline(figure, textwrap.fill(title, 90))
 
 
+def how_far_right(shares: pd.DataFrame, title: str) -> Figure:
+    """Bars of each method's `fitted` share of tasks, within it `held_out`, and then `general`."""
+    kinds = {
+        "general": "general",
+        "held_out": "fails on longer cases",
+        "fitted": "fails held-out cases",
+    }
+    return _nested_bars(shares, kinds, title)
+
+
 def fitted_and_general(shares: pd.DataFrame, title: str) -> Figure:
     """Bars of each method's `fitted` share of tasks, and the part of it that is `general`."""
+    kinds = {"general": "right on every held-out case", "fitted": "fits the training cases only"}
+    return _nested_bars(shares, kinds, title)
+
+
+def _nested_bars(shares: pd.DataFrame, labels: dict[str, str], title: str) -> Figure:
     figure = Figure(figsize=(7.5, 1.5 + 0.4 * len(shares)))
     axes = figure.subplots()
-    rows = np.arange(len(shares))
-    axes.barh(rows, shares.general, color="C0", label="right on every held-out case")
-    axes.barh(
-        rows,
-        shares.fitted - shares.general,
-        left=shares.general,
-        label="fits the training cases only",
-        facecolor="white",
-        edgecolor="C1",
-        hatch="////",
-    )
+    rows, left = np.arange(len(shares)), np.zeros(len(shares))
+    for index, (column, label) in enumerate(labels.items()):
+        hatched = {"facecolor": "white", "edgecolor": f"C{index}", "hatch": "/."[index - 1] * 4}
+        look: dict[str, Any] = hatched if index else {"color": "C0"}
+        axes.barh(rows, shares[column] - left, left=left, label=label, **look)
+        left = shares[column].to_numpy()
     axes.set_yticks(rows, [plain(method) for method in shares.index])
     axes.set(xlim=(0, 1), xlabel="share of the tasks that have held-out cases")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.invert_yaxis()
+    axes.grid(axis="y", visible=False)
+    figure.legend(loc="outside lower center", ncols=len(labels))
+    return headline(figure, textwrap.fill(title, 75))
+
+
+def beside_the_paper(pairs: pd.DataFrame, title: str) -> Figure:
+    """For each `task` and `method`: `ours` and the `paper`'s thousands, with `_low` and `_high`."""
+    figure = Figure(figsize=(8, 1.8 + 0.36 * len(pairs)))
+    axes = figure.subplots()
+    rows = np.arange(len(pairs))
+    for side, label, marker, shift in (
+        ("ours", "ours", "o", -0.15),
+        ("paper", "the paper", "s", 0.15),
+    ):
+        mean, low, high = (1000 * pairs[side + end] for end in ("", "_low", "_high"))
+        axes.errorbar(mean, rows + shift, xerr=[mean - low, high - mean], fmt=marker, label=label)
+    axes.set_yticks(rows, [plain(f"{pair.task}, {pair.method}") for pair in pairs.itertuples()])
+    axes.set(xscale="log", xlabel="mean programs to a solution")
     axes.invert_yaxis()
     axes.grid(axis="y", visible=False)
     figure.legend(loc="outside lower center", ncols=2)

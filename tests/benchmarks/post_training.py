@@ -26,12 +26,15 @@ def table(folder):
         f"{Path(folder).name}: {len(runs)} of {len(planned)} runs on {runs.task.nunique()} tasks,"
     )
     print(f"with {' and '.join(limit for limit in limits if 'nan' not in limit)} each\n")
-    print("| variant | fitted | also right on every held-out case | fitted with any seed |")
-    print("|---" * 4 + "|")
+    print(
+        "| variant | fitted | also right on every held-out case | and longer case | fitted with any seed |"
+    )
+    print("|---" * 5 + "|")
     for name, own in runs.groupby("variant", sort=False):
         fitted = own.solved.astype(bool)
         right = fitted & (own.held_out_accuracy.fillna(1) == 1)  # two tasks have none to hold out
-        cells = [f"`{name}`", by_seed(own, fitted), by_seed(own, right), own.task[fitted].nunique()]
+        kinds = fitted, right, right & (own.longer_accuracy.fillna(1) == 1)
+        cells = [f"`{name}`", *(by_seed(own, kind) for kind in kinds), own.task[fitted].nunique()]
         print(f"| {' | '.join(map(str, cells))} |")
     print()
 

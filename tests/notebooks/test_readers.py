@@ -9,6 +9,7 @@ import pytest
 from nbformat import v4
 
 from bfkit import bf
+from bfkit._cli.main import main
 from bfkit._course.running import run_lesson
 from bfkit.errors import InputError
 from bfkit.lesson import notebook_files
@@ -77,6 +78,18 @@ def test_05_a_small_sweep_in_the_courses_folder(run, tmp_path):
     shutil.copytree(ROOT / "tests/released/0.1.0/files/searches", tmp_path / "mine")
     results = run("05", {"results_folder": "mine", "paper_folder": "mine"})["results"]
     assert (results["compared"], results["paper_finished"]) == (6, 6)
+
+
+def test_05_a_method_of_ones_own_joins_the_shipped_ones(run, tmp_path):
+    shutil.copy(ROOT / "data/sweeps/ideas.py", tmp_path)
+    plan = "tasks: [length, add, echo]\nmethods: [ideas.py:climb, random]\nbudget: 30000"
+    (tmp_path / "plan.yaml").write_text(plan)
+    assert main(["sweep", str(tmp_path / "plan.yaml"), "--out", str(tmp_path / "mine")]) == 0
+    results = run("05", {"add_folder": "mine", "resamples": 100})["results"]
+    assert {"solve", "random", "random (added)", "ideas.py:climb"} < set(
+        results["share"]["seconds"]
+    )
+    assert (results["tasks"], results["compared"]) == (2, 2 * (5 * 3 + 2))
 
 
 def test_05_gives_a_bound_where_no_shuffle_reaches_the_gap():

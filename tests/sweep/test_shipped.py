@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from bfkit import bf
@@ -17,6 +19,8 @@ SHIPPED = ["classroom", "paper", "ablation", "pretrained", "pretrained_timed"]
     [
         ("classroom", 390),
         ("paper", 18),
+        ("replication", 65),
+        ("ideas", 12),
         ("ablation", 480),
         ("paper_full", 3250),
         ("pretrained", 156),
@@ -37,7 +41,11 @@ def test_a_shipped_sweep_can_be_resumed(name):
 
 
 def test_every_shipped_solution_passes_the_plain_interpreter():
-    runs = [run for name in SHIPPED for run in read_results(SWEEPS / name).itertuples()]
+    runs = [
+        run
+        for name in [*SHIPPED, "replication"]
+        for run in read_results(SWEEPS / name).itertuples()
+    ]
     solutions = [run for run in runs if run.status == "done" and run.solved]
     assert solutions
     for run in solutions:
@@ -46,6 +54,25 @@ def test_every_shipped_solution_passes_the_plain_interpreter():
         if task.held_out:
             passed = [plain_passes(run.program, [case], task.base) for case in task.held_out]
             assert run.held_out_accuracy == pytest.approx(sum(passed) / len(passed)), run
+        assert run.longer_accuracy == pytest.approx(
+            np.nan if not task.longer else task.longer_accuracy(run.program), nan_ok=True
+        )
+
+
+def test_the_worked_example_in_the_docs_is_the_shipped_one():
+    manual = (SWEEPS.parents[1] / "docs" / "sweeps.md").read_text("utf-8")
+    for name in ("ideas.py", "ideas.yaml"):
+        assert (SWEEPS / name).read_text("utf-8").split("\n", 1)[1].strip() in manual
+
+
+def test_the_replication_plans_the_pairs_that_the_paper_solved_most_surely():
+    table = pd.read_csv(SWEEPS.parent / "paper_results.csv")
+    wanted = table.query("solved_of_25 == 25 and mean_thousands_of_programs < 3500")
+    runs = read_plan(SWEEPS / "replication.yaml").runs
+    assert {(run.labels["task"], run.labels["variant"]) for run in runs} == set(
+        zip(wanted.task, wanted.method)
+    )
+    assert read_results(SWEEPS / "replication").key.tolist() == [run.key for run in runs]
 
 
 def test_the_searches_without_a_network_still_find_what_was_shipped():
