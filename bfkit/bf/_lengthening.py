@@ -15,7 +15,7 @@ def between(rng: Random, low: int, high: int) -> int:
 class Lengthener:
     """Draws an example and puts more values into it, to a length from `shortest` to `longest`.
 
-    What the examples have in common is kept: their zeros, a first value that is a parameter or a
+    What the examples have in common is kept: their zeros, first values that are parameters or a
     count of the rest, and lengths that go in steps, as those of pairs do.
     """
 
@@ -28,7 +28,8 @@ class Lengthener:
         wanted, before = between(rng, self.shortest, self.longest), len(grown)
         step = math.gcd(*(len(x) - before for x in self.examples)) or 1
         values = [value for x in self.examples for value in x[1:] if value] or [1]
-        at = between(rng, min(1, before), max(before - (grown[-1:] == [0]), min(1, before)))
+        last = before - (grown[-1:] == [0])
+        at = between(rng, min(2, last), last)
         added = -(-(wanted - before) // step) * step
         grown[at:at] = [values[between(rng, 0, len(values) - 1)] for _ in range(added)]
         if all(self.examples) and len({len(x) - x[0] for x in self.examples}) == 1 and self.varies:

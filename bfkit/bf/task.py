@@ -1,157 +1,23 @@
 """A task: the cases that a program must pass, and others that show whether it generalises."""
 
 import random
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
-from typing import NamedTuple
 
 import numpy as np
 
 from bfkit._support import validate
 from bfkit._support.validate import brief
+from bfkit.bf._cases import Case, Packed, check_cases, pack
 from bfkit.bf._kernels.interpreter import CORRECT, score_rows
-from bfkit.bf._lengthening import Lengthener
-from bfkit.bf.machine import LONGER_STEPS, MAX_BASE, MAX_STEPS, as_rows, check_values, run
+from bfkit.bf._sampling import RuleSampler, Sampler, draw_cases, longer_sampler
+from bfkit.bf.machine import LONGER_STEPS, MAX_BASE, MAX_STEPS, as_rows, run
 from bfkit.errors import InputError
 
-# After this many repeats in a row, a sampler is taken to have no new inputs left.
-_PATIENCE = 300
 MOST_CASES, LONGER_CASES = 100_000, 50
-LONG_ENOUGH = 250  # inputs this long are not lengthened
-MOST_PACKED_VALUES = 100_000_000
 _PARTS = {"cases": "case", "held_out": "held-out case", "longer": "longer case"}
-
-
-class Case(NamedTuple):
-    input: list[int]
-    output: list[int]
-
-
-Sampler = Callable[[random.Random], Case | None]  # None is a draw that came to nothing
-
-
-class Packed(NamedTuple):
-    """Cases as the compiled code reads them: one padded row each."""
-
-    inputs: np.ndarray
-    targets: np.ndarray
-    target_lengths: np.ndarray
-    input_lengths: np.ndarray
-
-
-def pack(cases: Sequence[Case], steps: int = MAX_STEPS) -> Packed:
-    """Every row ends in at least one 0, which is what `,` reads once the input has run out."""
-
-    def padded(rows: list[list[int]]) -> np.ndarray:
-        longest = max(map(len, rows))
-        if len(rows) * longest > MOST_PACKED_VALUES:
-            raise InputError(
-                f"{len(rows):,} cases, padded to the longest's {longest:,} values, pass the limit "
-                f"of {MOST_PACKED_VALUES:,} values: use fewer or shorter cases"
-            )
-        table = np.zeros((len(rows), longest + 1), np.int32)
-        for index, row in enumerate(rows):
-            table[index, : len(row)] = row
-        return table
-
-    # No run reads more values than it has steps.
-    inputs, outputs = [case.input[:steps] for case in cases], [case.output for case in cases]
-    lengths = [np.array([len(row) for row in rows], np.int32) for rows in (outputs, inputs)]
-    return Packed(padded(inputs), padded(outputs), *lengths)
-
-
-def visible_input(values: Sequence[int]) -> tuple[int, ...]:
-    """An input as far as a program can tell: zeros at the end look like no input at all."""
-    length = len(values)
-    while length and values[length - 1] == 0:
-        length -= 1
-    return tuple(values[:length])
-
-
-def check_cases(labelled: Iterable[tuple[str, object]], base: int) -> list[Case]:
-    """Cases from (label, pair) items. An error names the label, which may be a file's row."""
-    cases: list[Case] = []
-    seen: dict[tuple[int, ...], tuple[str, Case]] = {}
-    for label, pair in labelled:
-        if isinstance(pair, Mapping) and {"input", "output"} <= pair.keys():
-            pair = pair["input"], pair["output"]
-        if not isinstance(pair, list | tuple) or len(pair) != 2:
-            raise InputError(f"{label} must be an input and an output, not {brief(pair)}")
-        try:
-            case = Case(check_values("input", pair[0], base), check_values("output", pair[1], base))
-        except ValueError as error:
-            raise InputError(f"{label}: {error} (the base is {base})") from None
-        earlier_label, earlier = seen.setdefault(visible_input(case.input), (label, case))
-        if earlier.output != case.output:
-            alike = "" if earlier.input == case.input else " (a used-up input reads as 0)"
-            raise InputError(
-                f"{earlier_label} and {label} contradict each other: {brief(earlier.input)} gives "
-                f"{brief(earlier.output)}, but {brief(case.input)} gives "
-                f"{brief(case.output)}{alike}"
-            )
-        cases.append(case)
-    return cases
-
-
-def draw_cases(
-    sampler: Sampler, count: int, rng: random.Random, known: Iterable[Case]
-) -> list[Case]:
-    """Up to `count` cases whose inputs differ from each other and from the `known` ones."""
-    seen = {visible_input(case.input) for case in known}
-    cases: list[Case] = []
-    repeats = 0
-    while len(cases) < count and repeats < _PATIENCE:
-        case = sampler(rng)
-        repeats += 1
-        if case is not None and (key := visible_input(case.input)) not in seen:
-            seen.add(key)
-            cases.append(case)
-            repeats = 0
-    return cases
-
-
-@dataclass(frozen=True)
-class _RuleSampler:
-    function: Callable[[list[int]], object]
-    draw_input: Callable[[random.Random], object]
-    base: int
-
-    def case(self, drawn: object) -> Case:
-        values = check_values("the sampler's input", _listed(drawn), self.base)
-        output = _listed(self.function(list(values)))
-        return Case(values, check_values(f"the output for {brief(values)}", output, self.base))
-
-    def __call__(self, rng: random.Random) -> Case:
-        return self.case(self.draw_input(rng))
-
-
-class _GuessingSampler(_RuleSampler):
-    """For inputs of our making, which the user's rule is free to refuse in any way."""
-
-    def __call__(self, rng: random.Random) -> Case | None:  # type: ignore[override]
-        try:
-            case = super().__call__(rng)
-        except Exception:
-            return None
-        return case if len(case.output) < MAX_STEPS else None
-
-
-def _longer_sampler(draw: _RuleSampler, longer: object, cases: list[Case]) -> Sampler | None:
-    if callable(longer):
-        return _RuleSampler(draw.function, longer, draw.base)
-    if not isinstance(longer, bool):
-        raise InputError(f"longer must be a sampler, True or False, not {brief(longer)}")
-    most = max(len(case.input) for case in cases)
-    lengthener = Lengthener([case.input for case in cases[:100]], most + 2, 4 * most)
-    if longer and lengthener.varies and most < LONG_ENOUGH:
-        return _GuessingSampler(draw.function, lengthener, draw.base)
-    return None
-
-
-def _listed(values: object) -> object:
-    return [int(values)] if isinstance(values, int | np.integer | np.bool_) else values
 
 
 @dataclass(frozen=True, repr=False)
@@ -223,7 +89,7 @@ class Task:
         for label, given in (("function", function), ("sampler", sampler)):
             if not callable(given):
                 raise InputError(f"{label} must be a function, not {brief(given)}")
-        draw = _RuleSampler(function, sampler, validate.whole("base", base, 2, MAX_BASE))
+        draw = RuleSampler(function, sampler, validate.whole("base", base, 2, MAX_BASE))
         rng = random.Random(validate.whole("seed", seed, 0))
         training = [draw.case(values) for values in include]
         training += draw_cases(
@@ -232,7 +98,7 @@ class Task:
         unseen = draw_cases(
             draw, validate.whole("held_out", held_out, 0, MOST_CASES), rng, training
         )
-        stretched = _longer_sampler(draw, longer, training)
+        stretched = longer_sampler(draw, longer, training)
         long = draw_cases(stretched, LONGER_CASES, rng, training + unseen) if stretched else []
         return cls(name, base, training, unseen, draw, longer=long, longer_sampler=stretched)
 

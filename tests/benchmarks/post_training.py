@@ -26,9 +26,7 @@ def table(folder):
         f"{Path(folder).name}: {len(runs)} of {len(planned)} runs on {runs.task.nunique()} tasks,"
     )
     print(f"with {' and '.join(limit for limit in limits if 'nan' not in limit)} each\n")
-    print(
-        "| variant | fitted | also right on every held-out case | and longer case | fitted with any seed |"
-    )
+    print("| variant | fitted | and every held-out case | and every longer | fitted in any seed |")
     print("|---" * 5 + "|")
     for name, own in runs.groupby("variant", sort=False):
         fitted = own.solved.astype(bool)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from bfkit import bf
+from bfkit.bf._kernels.tracing import VECTOR_BITS
 from bfkit.bf._training import losses
 from bfkit.bf._training.presets import resolve
 from tests.bf import plain_policy
@@ -177,12 +178,30 @@ def test_misuse_is_named():
         policy.sample(2, 3, rng)
 
 
-def test_the_narrowest_vectors_give_the_same_gradients():
-    test = f"{__file__}::test_every_gradient_agrees_with_finite_differences"
-    environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", test]
+WITH_VECTORS = """
+import sys, pytest
+from unittest import mock
+from numba.core.registry import cpu_target
+cpu_target.target_context.codegen()  # numba itself must see the real processor
+# LLVM splits a vector that is wider than the processor's, so any machine can run any width.
+with mock.patch("numba.core.codegen.get_host_cpu_features", lambda: sys.argv[1]):
+    from bfkit.bf._kernels.tracing import VECTOR_BITS
+assert VECTOR_BITS == int(sys.argv[2])
+sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *sys.argv[3:]]))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("features, bits", [("", 128), ("+avx", 256), ("+avx512f", 512)])
+def test_vectors_of_every_width_give_the_same_results(features, bits, tmp_path):
+    if bits == VECTOR_BITS:
+        pytest.skip("the other tests run this width")
+    chosen = [__file__, "-k", "finite_differences or (sampling_agrees and float32)"]
+    command = [sys.executable, "-c", WITH_VECTORS, features, str(bits), *chosen]
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    environment |= {} if features else {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 @pytest.mark.parametrize("sizes", [(3,), (17, 5)])

@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from bfkit import bf
+from bfkit.bf._cases import visible_input
 from bfkit.bf.catalogue import DEFINITIONS
-from bfkit.bf.task import visible_input
 
 BY_HAND = {
     "reverse": ([1, 2, 3], [3, 2, 1, 0]),

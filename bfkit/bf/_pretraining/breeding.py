@@ -14,7 +14,8 @@ from bfkit.bf._pretraining import inputs, regularity
 from bfkit.bf._pretraining.inputs import KINDS
 from bfkit.bf._solver import vocabulary
 from bfkit.bf._solver.behaviour import READINGS, Scratch, execute, mix
-from bfkit.bf._solver.mutation import ROOM, Dice, below, mutate, tidy
+from bfkit.bf._solver.dice import Dice, below
+from bfkit.bf._solver.mutation import ROOM, mutate, tidy
 from bfkit.bf.machine import LEFT, MAX_STEPS, RIGHT
 
 LONGEST = 47  # characters, which leaves room for the end token in 48

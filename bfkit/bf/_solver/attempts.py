@@ -6,20 +6,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bfkit.bf._cases import Case, pack
 from bfkit.bf._solver import arithmetic_words, attempt_plans, behaviour, frontier, mutation, novelty
 from bfkit.bf._solver.attempt_plans import Plan
 from bfkit.bf._solver.behaviour import Cases, Scratch
+from bfkit.bf._solver.dice import Dice
 from bfkit.bf._solver.frontier import CLOSEST, ENTRIES, PROGRAMS, STEPS
 from bfkit.bf._solver.judge import Grade, Judge
 from bfkit.bf._solver.vocabulary import read, spell
 from bfkit.bf.machine import LONGER_STEPS, MAX_STEPS, RIGHT, to_tokens
-from bfkit.bf.task import Case, pack
 
 _SLICE_STEPS = 10_000_000  # some tens of milliseconds
 _BRIEF = 300_000  # programs in the shortest attempt
 _LENGTHS = (1, 1, 1, 2, 1, 1, 4)  # brief attempts find more per second; a few tasks need long ones
 _MARGIN = 4
-_MOST_LETDOWNS = 30  # fits in one attempt that fall short, and leave no new case to learn from
+_MOST_LETDOWNS = 50  # programs that fit an attempt's cases and then fall short
+_FOCUS_STEPS = 500_000  # roughly what starting an archive costs
 
 
 def _table(cases: Sequence[Case], base: int, plan: Plan, usual_length: float = math.inf) -> Cases:
@@ -114,7 +116,7 @@ class Worker:
         self.plan, self.letdowns = plan, 0
         scans = self.has_lists and plan.word_share > 0
         shares = plan.word_share, plan.arithmetic_share
-        self.dice = mutation.Dice.loaded(self.dice_state, *shares, self.largest, scans)
+        self.dice = Dice.loaded(self.dice_state, *shares, self.largest, scans)
         self.attempts += 1
         self.attempts_to_shorten += 1
         self.attempt_ends = self.programs_run + programs
@@ -138,6 +140,7 @@ class Worker:
         readings[:, novelty.WANTED_LENGTH] = self.table.target_lengths
         readings[:, novelty.WANTED_FIRST] = self.table.targets[:, 0]
         archive.counts[[ENTRIES, frontier.TEXT_USED, CLOSEST]] = 0
+        archive.counts[STEPS] += _FOCUS_STEPS
         archive.slots.view(np.int64).fill(0)
         for table in (archive.crowds, archive.recent, archive.parent_finished):
             table.fill(0)
@@ -197,7 +200,7 @@ class Worker:
         if missed and missed not in self.cases:
             cases = [missed, *self.cases][: frontier.MOST_CASES]
             self._focus(cases, [tokens, *self._leaders(100)])
-        elif grade < Grade.GENERAL:
+        if grade < Grade.GENERAL:
             self.letdowns += 1
             if self.letdowns >= _MOST_LETDOWNS:
                 self.attempt_ends = 0

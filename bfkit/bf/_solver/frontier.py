@@ -13,7 +13,8 @@ import numpy as np
 from bfkit.bf._kernels.interpreter import inner, kernel, signed
 from bfkit.bf._solver.attempt_plans import Taste
 from bfkit.bf._solver.behaviour import Cases, Scratch, mix, observe, write_next_value
-from bfkit.bf._solver.mutation import Dice, below, mutate, tidy
+from bfkit.bf._solver.dice import Dice, below
+from bfkit.bf._solver.mutation import mutate, tidy
 from bfkit.bf._solver.novelty import join_crowds, staleness
 from bfkit.bf._solver.vocabulary import LENGTHS, SIZES
 from bfkit.bf.machine import MINUS, PLUS

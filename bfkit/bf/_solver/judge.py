@@ -1,8 +1,8 @@
 """How far a program can be trusted: on the cases, on longer ones, and on inputs with no answer.
 
 A cheat such as `<<<<<<` is found out even where no answer is known. On a longer input it meets a
-*situation* that it met on no case: at some symbol the head is off the first cell, or a loop is
-entered, or input is left unread, for the first time. A general program only takes more turns.
+*situation* that it met on no case: at some symbol the head is off the first cell, a loop is
+entered or takes a third turn, or input is left unread. A general program only takes more turns.
 """
 
 import math
@@ -13,8 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bfkit.bf._cases import Case, Packed, pack
 from bfkit.bf._kernels.interpreter import kernel
 from bfkit.bf._lengthening import Lengthener
+from bfkit.bf._sampling import LONG_ENOUGH
 from bfkit.bf._solver import vocabulary
 from bfkit.bf._solver.transfer_loops import FIRST_WORD
 from bfkit.bf.machine import (
@@ -31,7 +33,6 @@ from bfkit.bf.machine import (
     as_rows,
     partners,
 )
-from bfkit.bf.task import LONG_ENOUGH, Case, Packed, pack
 
 _PROBES, _PROBE_LENGTH, _PROBE_STEPS = 12, 40, 5_000_000
 _CELLS = 100_000
@@ -58,6 +59,7 @@ def _first_miss(
     cases: Packed,
     numbers: tuple[int, int, int, bool],
     tape: np.ndarray,
+    repeats: np.ndarray,
     seen: np.ndarray,
 ) -> tuple[int, int]:
     """The first case from `start` on, going round, that fails, or -1; and the steps taken.
@@ -89,10 +91,14 @@ def _first_miss(
                     break
                 written += 1
             elif turns_on == (token == OPEN):
+                repeats[at] += token == CLOSE and noted[at] == _ALL
+                seen[at] |= (repeats[at] > 1) << 4
                 at = jumps[at]
             at, steps = at + 1, steps + 1
         for i in range(reach + 1):
             tape[i] = 0
+        for i in range(len(code)):
+            repeats[i] = 0
         total += steps
         if at < len(code) or steps >= most_steps or (has_answers and written < wanted):
             return case, total
@@ -125,7 +131,7 @@ class Judge:
     def __call__(self, tokens: np.ndarray, chance: float = 0.0) -> Verdict:
         """`chance`, from 0 to 1, says which of the cases to try first."""
         text, lengths = vocabulary.spell(tokens), vocabulary.LENGTHS[tokens]
-        jumps, noted = np.zeros((2, len(text)), np.int64)
+        jumps, noted, repeats = np.zeros((3, len(text)), np.int64)
         for position, partner in partners(text).items():
             jumps[position] = partner
         noted[np.cumsum(lengths) - lengths] = np.where(tokens < FIRST_WORD, _ALL, _PLACE)
@@ -139,7 +145,9 @@ class Judge:
             start = math.floor(chance * len(cases)) if grade == Grade.WRONG else 0
             numbers = self.base, steps, start, has_answers
             missed, spent = (
-                _first_miss(program, packed, numbers, self.tape, seen) if cases else (-1, 0)
+                _first_miss(program, packed, numbers, self.tape, repeats, seen)
+                if cases
+                else (-1, 0)
             )
             total += spent
             if missed >= 0:

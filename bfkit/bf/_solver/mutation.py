@@ -1,66 +1,42 @@
 """Random edits to a program, compiled. No edit knows any task."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from bfkit.bf._kernels.interpreter import inner, kernel, signed
+from bfkit.bf._kernels.interpreter import inner, kernel
 from bfkit.bf._solver import arithmetic_words
-from bfkit.bf._solver.transfer_loops import CLEAR, FAMILIES, FIRST_REFILLING, FIRST_WORD
+from bfkit.bf._solver.dice import (
+    BORROW,
+    COPY,
+    COUNT,
+    CUT,
+    DELETE,
+    DETOUR,
+    EACH,
+    EDITS,
+    INSERT,
+    NEW_LOOP,
+    NUDGE,
+    ONCE,
+    REPLACE,
+    RUN,
+    SCAN,
+    SHIFT,
+    TEST,
+    WRAP,
+    Dice,
+    below,
+    symbol,
+)
+from bfkit.bf._solver.transfer_loops import CLEAR, FIRST_REFILLING, FIRST_WORD
 from bfkit.bf.machine import CLOSE, LEFT, MINUS, OPEN, PLUS, READ, RIGHT, WRITE
 
 LONGEST = 1000
 ROOM = 4 * LONGEST  # a buffer this long holds any edit of a program of up to LONGEST tokens
 
 _ACTIONS = np.array([PLUS, PLUS, MINUS, WRITE, READ], np.uint8)
-_PLAIN = np.array([RIGHT, LEFT] * 3 + [PLUS, MINUS, WRITE, READ] * 2, np.uint8)
-INSERT, DELETE, REPLACE, NEW_LOOP, WRAP, COPY, BORROW = range(7)
-CUT, SHIFT, DETOUR, COUNT, RUN, ONCE, SCAN, EACH, TEST, NUDGE = range(7, 17)
-_EDITS = np.repeat(
-    np.arange(17, dtype=np.uint8), [14, 6, 6, 9, 5, 3, 6, 3, 5, 5, 5, 1, 4, 10, 6, 8, 4]
-)
 _AT_AN_END = np.array([WRITE, WRITE, CLEAR, CLEAR, READ, PLUS, MINUS], np.uint8)
 _IN_EACH = np.array([TEST, TEST, TEST, INSERT, INSERT, DETOUR], np.uint8)
 _LAST_WORD = arithmetic_words.FIRST + len(arithmetic_words.EFFECTS) - 1
-
-
-class Dice(NamedTuple):
-    state: np.ndarray
-    symbols: np.ndarray  # each token as often as it should be drawn
-    edits: int  # how many of the listed edits may be drawn
-    tests: int  # how many of the last `symbols` are tests
-
-    @classmethod
-    def loaded(
-        cls,
-        state: np.ndarray,
-        word_share: float,
-        arithmetic_share: float = 0,
-        largest: int = 0,
-        scans: bool = False,
-    ) -> "Dice":
-        """Dice that draw those shares of each kind of word, shared evenly by its families."""
-        odds = list(np.bincount(_PLAIN) / len(_PLAIN) * (1 - word_share - arithmetic_share))
-        odds += [word_share / len(FAMILIES) / len(family) for family in FAMILIES for _ in family]
-        odds += list(arithmetic_share * arithmetic_words.odds(largest))
-        faces = np.rint((32768 if arithmetic_share else 4096) * np.array(odds)).astype(int)
-        symbols = np.repeat(np.arange(len(faces), dtype=np.uint8), faces)
-        last_edit = NUDGE if arithmetic_share else SCAN if scans else ONCE if word_share else RUN
-        edits, tests = np.sum(last_edit >= _EDITS), faces[arithmetic_words.FIRST_TEST :].sum()
-        return cls(state, symbols, int(edits), int(tests))
-
-
-@inner
-def below(dice: Dice, limit: int) -> int:
-    """A random integer under `limit`, from the top bits of a 64-bit congruential generator."""
-    state = dice.state
-    state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    return signed(state[0] >> np.uint64(33)) * limit >> 31
-
-
-@inner
-def _symbol(dice: Dice) -> int:
-    return dice.symbols[below(dice, len(dice.symbols))]
 
 
 @inner
@@ -160,7 +136,7 @@ def _if_test(code: np.ndarray, length: int, at: int, is_new: bool, dice: Dice) -
     elif below(dice, 2):
         length, end = _detour(code, length, at, dice)
     else:
-        length, end = _insert(code, length, at, _symbol(dice)), at + 1
+        length, end = _insert(code, length, at, symbol(dice)), at + 1
     length = _splice(code, length, end, 0, 3)
     code[end], code[end + 1], code[end + 2] = RIGHT, CLOSE, LEFT
     length = _splice(code, length, at, 0, 4)
@@ -171,7 +147,7 @@ def _if_test(code: np.ndarray, length: int, at: int, is_new: bool, dice: Dice) -
 
 @inner
 def _edit(code: np.ndarray, length: int, at: int, donor: np.ndarray, base: int, dice: Dice) -> int:
-    edit, is_new = _EDITS[below(dice, dice.edits)], False
+    edit, is_new = EDITS[below(dice, dice.edits)], False
     if edit == EACH:
         # A loop over the input, with the work of one more edit inside it.
         length = _splice(code, length, at, 0, 4)
@@ -181,27 +157,27 @@ def _edit(code: np.ndarray, length: int, at: int, donor: np.ndarray, base: int, 
             length = _insert(code, length, at + 4, RIGHT + below(dice, 2))
         edit, at, is_new = _IN_EACH[below(dice, len(_IN_EACH))], at + 2, True
     if edit == INSERT or length == 0 and edit != NEW_LOOP and edit != RUN:
-        length = _insert(code, length, at, _symbol(dice))
+        length = _insert(code, length, at, symbol(dice))
         while below(dice, 3) == 0:
-            length = _insert(code, length, at, _symbol(dice))
+            length = _insert(code, length, at, symbol(dice))
     elif edit == DELETE:
         length = _splice(code, length, min(at, length - 1), 1, 0)
     elif edit == REPLACE:
-        code[min(at, length - 1)] = _symbol(dice)
+        code[min(at, length - 1)] = symbol(dice)
     elif edit == NEW_LOOP:
         body = 1 + below(dice, 1 + below(dice, 6))
         before, after = below(dice, 2), below(dice, 2)
         added = before + body + after + 2
         length = _splice(code, length, at, 0, added)
         for i in range(added):
-            code[at + i] = _symbol(dice)
+            code[at + i] = symbol(dice)
         code[at + before], code[at + before + body + 1] = OPEN, CLOSE
     elif edit == WRAP:
         at = min(at, below(dice, 2 * length))
         end = at + _span(code, length, at, 1 + below(dice, 10))
         length = _insert(code, length, end, CLOSE)
         for _ in range(below(dice, 3)):
-            length = _insert(code, length, end if below(dice, 2) else at, _symbol(dice))
+            length = _insert(code, length, end if below(dice, 2) else at, symbol(dice))
         length = _insert(code, length, at, OPEN)
     elif edit == COPY:
         start = below(dice, length)

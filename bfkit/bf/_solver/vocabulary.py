@@ -17,12 +17,12 @@ SIZES = np.repeat(
     [len(SYMBOLS), *map(len, transfer_loops.FAMILIES), len(arithmetic_words.EFFECTS)],
 )
 _TOKENS = {text: token for token, text in enumerate(TEXTS)}
+_LONGEST_FIRST = re.compile("|".join(map(re.escape, sorted(TEXTS, key=len, reverse=True))))
 
 
 def read(text: str) -> np.ndarray:
     """The text's tokens, with the longest word wherever there is one."""
-    longest_first = "|".join(map(re.escape, sorted(TEXTS, key=len, reverse=True)))
-    return np.array([_TOKENS[word] for word in re.findall(longest_first, text)], np.uint8)
+    return np.array([_TOKENS[word] for word in _LONGEST_FIRST.findall(text)], np.uint8)
 
 
 def spell(tokens: Iterable[int]) -> str:

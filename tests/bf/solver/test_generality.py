@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bfkit import bf
+from bfkit import InputError, bf
 from bfkit._cli.main import main
 from bfkit.bf._lengthening import Lengthener
 from bfkit.bf._solver.judge import Grade, Judge, probes
@@ -64,7 +64,7 @@ def test_from_function_lengthens_lists_and_changes_no_other_case():
     own = bf.Task.from_function(sorted, lists, longer=lambda rng: lists(rng) + [1] * 30)
     assert min(len(case.input) for case in own.longer) > 30
     assert not bf.Task.from_function(sum, lambda rng: [rng.randint(0, 99), 7]).longer
-    with pytest.raises(bf.task.InputError, match="longer must be a sampler"):
+    with pytest.raises(InputError, match="longer must be a sampler"):
         bf.Task.from_function(sorted, lists, longer=50)
 
 
@@ -98,6 +98,8 @@ def test_the_judge_needs_no_answer_to_doubt_a_cheat():
     assert grade(LEANING, task.cases, task.longer) == Grade.FITS
     assert grade(LEANING.replace("<", "<" * 5), task.cases, task.longer) == Grade.HOLDS
     assert grade(",[.,]", task.cases) == Grade.WRONG
+    cascade = [case for case in bf.get_task("cascade").held_out if len(case.input) < 4]
+    assert grade(",.,[..,[...,]>]>.", cascade) == Grade.HOLDS  # the last loop never repeated
     threes = [Case([1, 2, 3], [1, 2, 3] * 2), Case([7, 5, 9], [7, 5, 9] * 2)]
     assert grade(UNROLLED, threes) == Grade.HOLDS
     assert grade(UNROLLED, threes, is_bare=False) == Grade.GENERAL  # a sampler says: always three
