@@ -6,8 +6,7 @@ import time
 import numpy as np
 
 from bfkit import bf
-from tests.benchmarks import other_tasks
-from tests.benchmarks.solve import SETS
+from tests.benchmarks.solve import SETS, get_task
 from tests.bf.oracles import plain_passes
 
 BATCH = 250
@@ -37,7 +36,7 @@ if __name__ == "__main__":
     for title in args.sets:
         fitted = right = 0
         for name in SETS[title]:
-            task = bf.get_task(name) if title == "paper" else other_tasks.get_task(name)
+            task = get_task(name)
             program, drawn, seconds = first_fit(model, task, args.budget, args.seed)
             line = f"{name:17} {drawn:7,} programs {seconds:6.2f} s of CPU"
             if program is not None:

@@ -28,9 +28,13 @@ def peak_megabytes():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
 
 
-def measure(name, seconds, seed, bare):
+def get_task(name):
     home = bf if name in bf.PAPER_TASKS else list_tasks if name in SETS["lists"] else other_tasks
-    task = home.get_task(name)
+    return home.get_task(name)
+
+
+def measure(name, seconds, seed, bare):
+    task = get_task(name)
     if bare:
         task = bf.Task(name, task.base, task.cases, task.held_out, longer=task.longer)
     result = bf.solve(task, seconds=seconds, seed=seed, progress=False)
