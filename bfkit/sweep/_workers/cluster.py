@@ -15,16 +15,24 @@ if TYPE_CHECKING:
 
 CONNECT_SECONDS = 10
 LOOPBACK = "127.0.0.1"
+# By default every Dask process wakes 50 to 150 times a second to watch itself, on the runs' cores.
+LESS_MONITORING = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "5s",
+}
 
 
 @contextmanager
 def connect(scheduler: str | None, workers: int) -> Iterator["Client"]:
     """A client of `scheduler`, or of a new cluster that listens on loopback only."""
     try:
+        import dask
         from distributed import Client, LocalCluster
     except ImportError:
         raise InputError("running a sweep needs Dask: pip install distributed") from None
     with ExitStack() as stack:
+        stack.enter_context(dask.config.set(LESS_MONITORING))
         target = scheduler or stack.enter_context(
             LocalCluster(
                 n_workers=workers,
