@@ -23,7 +23,7 @@ SHIPPED = ["classroom", "paper", "ablation", "pretrained", "pretrained_timed"]
         ("ideas", 12),
         ("ablation", 480),
         ("paper_full", 3250),
-        ("pretrained", 156),
+        ("pretrained", 390),
         ("pretrained_timed", 78),
     ],
 )

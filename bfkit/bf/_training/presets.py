@@ -97,8 +97,10 @@ _FINE_TUNING: Changes = {
     "restart_after": 20_000,
 }
 _FINE_TUNING_QUEUE: Changes = _FINE_TUNING | {
+    "learning_rate": 1e-3,
     "clip_norm": None,
-    "entropy_weight": 1.0,
+    "entropy_weight": 0.3,
+    "restart_after": 4_000,
     "gradient_share": 0.125,
     "queue_weight": 200.0,
     "queue_size": 16,
