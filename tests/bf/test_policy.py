@@ -127,6 +127,20 @@ def test_a_batch_outlives_later_batches_and_updates():
     )
 
 
+def test_a_batch_of_any_size_has_the_sum_of_its_programs_gradients():
+    # Products work on tiles of rows, and each size leaves a different remainder.
+    policy, rng = shaken((9, 5), dtype="float64"), np.random.default_rng(0)
+    tokens, by_logit = rng.integers(1, 9, (66, 3)), rng.normal(size=(66, 3, 9))
+    total = dict.fromkeys(policy.weights, 0.0)
+    for count in range(1, 67):
+        last = slice(count - 1, count)
+        alone = policy.backpropagate(policy.read(tokens[last]), by_logit[last])
+        together = policy.backpropagate(policy.read(tokens[:count]), by_logit[:count])
+        for name in total:
+            total[name] = total[name] + alone[name]
+            assert np.abs(together[name] - total[name]).max() < 1e-10, (count, name)
+
+
 def test_initial_weights_have_the_papers_shapes_and_ranges():
     weights = bf.Policy().weights
     assert weights["embedding"].shape == (9, 10) and 0.9 < weights["embedding"].max() <= 1
@@ -196,7 +210,7 @@ sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *sys.argv[3:]]))
 def test_vectors_of_every_width_give_the_same_results(features, bits, tmp_path):
     if bits == VECTOR_BITS:
         pytest.skip("the other tests run this width")
-    chosen = [__file__, "-k", "finite_differences or (sampling_agrees and float32)"]
+    chosen = [__file__, "-k", "finite_differences or any_size or (sampling_agrees and float32)"]
     command = [sys.executable, "-c", WITH_VECTORS, features, str(bits), *chosen]
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     environment |= {} if features else {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}

@@ -5,7 +5,7 @@ and hands each sum to its caller while it is still in a register.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from llvmlite import ir
@@ -18,17 +18,15 @@ from bfkit.bf._kernels.tracing import (
     Operand,
     Value,
     Variable,
-    alike,
     as_long_as,
     current,
     loop,
-    when,
     where,
 )
 
 LOG2_E = 1 / math.log(2)
 # A tile of 3 vectors by this many rows keeps its sums in the processor's 32 or 16 registers.
-_TALL = 6 if VECTOR_BITS == 512 else 4
+_TALL = 8 if VECTOR_BITS == 512 else 4
 
 
 def _call(name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
@@ -133,28 +131,8 @@ def turns(rows: Value, columns: Value, depth: Value) -> Value:
     return rows * columns * depth // (_TALL * 3 * current.lanes)
 
 
-class Band(NamedTuple):
-    top: Value
-    height: Value
-
-    def rows(self) -> Iterator[Value]:
-        return loop(self.top, self.top + self.height)
-
-
-def bands(rows: Value) -> Iterator[Band]:
-    """The rows, a tile's height at a time. Some tiles are a row short, to come out even."""
-    top, in_short_tiles = Variable(0), (_TALL - rows % _TALL) % _TALL * (_TALL - 1)
-    for _ in as_long_as(lambda: top.value < rows):
-        left = rows - top.value
-        height = where(
-            left >= _TALL + in_short_tiles, _TALL, where(left >= _TALL - 1, _TALL - 1, 1)
-        )
-        yield Band(top.value, height)
-        top.value += height
-
-
 def product(
-    band: Band,
+    rows: Value,
     columns: Operand,
     terms: Sequence[Term],
     first: Callable[[Value, Value], Value],
@@ -167,37 +145,45 @@ def product(
     """Add the terms to each vector `first(row, column)`, and call `finish((row, column), sum)`.
 
     Columns are rounded up to whole vectors, for which the arrays must have room. With `paired`, odd
-    and even lanes take turns: `right[k, 2 * n + j]` multiplies `left[:, 2 * k + j]`.
+    and even lanes take turns: `right[k, 2 * n + j]` multiplies `left[:, 2 * k + j]`. The last row
+    may be finished more than once, with the same sum.
     """
     lanes = current.lanes
 
     def tile(top: Value, side: Value, height: int, width: int) -> None:
         across = [side + n * lanes for n in range(width)]
-        down = [top + n for n in range(height)]
+        down = [smaller(top + n, rows - 1) for n in range(height)]
         sums = [[Variable(first(row, column)) for column in across] for row in down]
         for left, right, depth in terms:
+            lines = [left[row].pinned() for row in down]  # or each turn would work them out anew
             for k in loop(0, depth):
                 if prefetcher:
                     prefetcher.turn()
                 factors = [right.vector(k, column) for column in across]
-                for row, totals in zip(down, sums):
+                for line, totals in zip(lines, sums):
                     if paired:
-                        number = left.vector(row, 2 * k, lanes=2).shuffled([0, 1] * (lanes // 2))
+                        number = line.vector(2 * k, lanes=2).shuffled([0, 1] * (lanes // 2))
                     else:
-                        number = left[row, k].spread()
+                        number = line[k].spread()
                     for total, factor in zip(totals, factors):
                         total.value += number * factor
         for row, totals in zip(down, sums):
             for column, total in zip(across, totals):
                 finish((row, column), total.value)
 
-    side, vectors = Variable(0), Variable(0)
-    for height in (_TALL, _TALL - 1, 1):
-        with when(band.height == height):
-            side.value, vectors.value = alike(0, (columns + lanes - 1) // lanes)
-            for width in range(widest if height > 1 else 1, 0, -1):  # single rows are rare
-                awkward = 4 if width == 3 else 0  # two and two are faster than three and one
-                for _ in as_long_as(lambda: (vectors.value >= width) & (vectors.value != awkward)):  # noqa: B023
-                    tile(band.top, side.value, height, width)
-                    side.value += width * lanes
-                    vectors.value -= width
+    def panel(side: Value, width: int) -> None:
+        # Some tiles are a row short, to come out even. If they cannot, the last row is repeated.
+        top, in_short_tiles = Variable(0), (_TALL - rows % _TALL) % _TALL * (_TALL - 1)
+        for height, kept in ((_TALL, in_short_tiles), (_TALL - 1, 0)):
+            for _ in as_long_as(lambda: top.value < rows - kept):  # noqa: B023
+                tile(top.value, side, height, width)
+                top.value += height
+
+    # A panel at a time, so that its part of `right` stays in the nearest cache.
+    side, vectors = Variable(0), Variable((columns + lanes - 1) // lanes)
+    for width in range(widest, 0, -1):
+        awkward = 4 if width == 3 else 0  # two and two are faster than three and one
+        for _ in as_long_as(lambda: (vectors.value >= width) & (vectors.value != awkward)):  # noqa: B023
+            panel(side.value, width)
+            side.value += width * lanes
+            vectors.value -= width

@@ -9,10 +9,8 @@ from typing import Any, NamedTuple
 
 from bfkit.bf._kernels.arithmetic import (
     LOG2_E,
-    Band,
     Prefetcher,
     Term,
-    bands,
     larger,
     logistic,
     pair_sums,
@@ -129,17 +127,16 @@ def _layer_forward(
     ]
     soon = Prefetcher(trace.gates[layer, t + 2], rows, turns(rows, 4 * size, below + size))
     before = trace.old_cells[layer, t]
-    for band in bands(rows):
-        product(band, 4 * size, terms, first, finish, prefetcher=soon)
+    product(rows, 4 * size, terms, first, finish, prefetcher=soon)
+    for row in loop(0, rows):
         for u in loop(0, size, current.lanes):
-            for row in band.rows():
-                i, j, f, _ = _gates(gates[row], u, size)
-                cells[row, u] = before.vector(row, u) * f + i * j
-        # A loop of its own, so that the processor need not wait for the cell that it has just made.
+            i, j, f, _ = _gates(gates[row], u, size)
+            cells[row, u] = before.vector(row, u) * f + i * j
+    # A loop of its own, so that the processor need not wait for the cell that it has just made.
+    for row in loop(0, rows):
         for u in loop(0, size, current.lanes):
-            for row in band.rows():
-                squashed = 2.0 * logistic(cells.vector(row, u) * (-2 * LOG2_E)) - 1.0
-                hidden[row, u] = squashed * gates.vector(row, 3 * size + u)
+            squashed = 2.0 * logistic(cells.vector(row, u) * (-2 * LOG2_E)) - 1.0
+            hidden[row, u] = squashed * gates.vector(row, 3 * size + u)
 
 
 def _step(
@@ -150,8 +147,7 @@ def _step(
     for layer in loop(0, top + 1):
         _layer_forward(sizes, weights, trace, inputs, layer, t)
     term = Term(trace.hidden[top, t + 1], weights.head, sizes[top])
-    for band in bands(rows):
-        product(band, TOKENS, [term], lambda *_: outputs.filled(0), outputs.__setitem__, widest=1)
+    product(rows, TOKENS, [term], lambda *_: outputs.filled(0), outputs.__setitem__, widest=1)
     return rows
 
 
@@ -189,24 +185,23 @@ class Flow(NamedTuple):
 
 
 def _gate_gradients(
-    sizes: Array, trace: Trace, flow: Flow, layer: Value, t: Value, band: Band
+    sizes: Array, trace: Trace, flow: Flow, layer: Value, t: Value, row: Value
 ) -> None:
     size, below = sizes[layer], _size_below(sizes, layer)
-    for row in band.rows():
-        sums, carried = flow.sums[row], flow.cells[layer, row]
-        # Last vector first: its junk lanes spill into the next gate, which is written after it.
-        for u in loop((size - 1) // current.lanes * current.lanes, -1, -current.lanes):
-            i, j, f, o = _gates(trace.gates[layer, t + 1, row], u, size)
-            h, before = trace.hidden.vector(layer, t + 1, row, u), trace.old_cells[layer, t, row]
-            squashed = h / (o + 1e-300)  # tanh(c), at less than the price of a tanh
-            dh = flow.inputs.vector(layer + 1, row, u) + flow.inputs.vector(layer, row, below + u)
-            dc = carried.vector(u) + dh * (o - h * squashed)
-            kept, let_in = dc * f, dc * i
-            carried[u] = kept
-            sums[u] = let_in * j * (1.0 - i)
-            sums[size + u] = let_in * (1.0 - j * j)
-            sums[2 * size + u] = kept * before.vector(u) * (1.0 - f)
-            sums[3 * size + u] = dh * h * (1.0 - o)
+    sums, carried = flow.sums[row], flow.cells[layer, row]
+    # Last vector first: its junk lanes spill into the next gate, which is written after it.
+    for u in loop((size - 1) // current.lanes * current.lanes, -1, -current.lanes):
+        i, j, f, o = _gates(trace.gates[layer, t + 1, row], u, size)
+        h, before = trace.hidden.vector(layer, t + 1, row, u), trace.old_cells[layer, t, row]
+        squashed = h / (o + 1e-300)  # tanh(c), at less than the price of a tanh
+        dh = flow.inputs.vector(layer + 1, row, u) + flow.inputs.vector(layer, row, below + u)
+        dc = carried.vector(u) + dh * (o - h * squashed)
+        kept, let_in = dc * f, dc * i
+        carried[u] = kept
+        sums[u] = let_in * j * (1.0 - i)
+        sums[size + u] = let_in * (1.0 - j * j)
+        sums[2 * size + u] = kept * before.vector(u) * (1.0 - f)
+        sums[3 * size + u] = dh * h * (1.0 - o)
 
 
 def _layer_backward(
@@ -222,23 +217,21 @@ def _layer_backward(
         flow.inputs[layer, place[0], place[1] // 2] = pair_sums(pairs)
 
     term, zero = Term(flow.sums, flow.kernels[layer], 2 * size), flow.sums.filled(0)
-    for band in bands(rows):
-        _gate_gradients(sizes, trace, flow, layer, t, band)
-        for row in band.rows():
-            program = trace.programs[t, row]
-            _add(flow.sums[row], found.table[layer, inputs[program]], 4 * size)
-            with when(found.context.shape[1] > 1):
-                _add(flow.sums[row], found.context[layer, program], 4 * size)
-        columns = 2 * (below + size)
-        product(band, columns, [term], lambda *_: zero, finish, prefetcher=soon, paired=True)
+    for row in loop(0, rows):
+        _gate_gradients(sizes, trace, flow, layer, t, row)
+        program = trace.programs[t, row]
+        _add(flow.sums[row], found.table[layer, inputs[program]], 4 * size)
+        with when(found.context.shape[1] > 1):
+            _add(flow.sums[row], found.context[layer, program], 4 * size)
+    columns = 2 * (below + size)
+    product(rows, columns, [term], lambda *_: zero, finish, prefetcher=soon, paired=True)
 
     kernel, own, lower = found.kernels[layer], trace.old_hidden[layer, t], trace.hidden[layer - 1]
     for part in loop(where(layer > 0, 0, 1), 2):  # the layer below's units, then its own
         total = replace(kernel, address=kernel[part * below].address)
         seen = replace(own, address=where(part > 0, own.address, lower[t + 1].address))
         term, units = Term(seen.T, flow.sums, rows), where(part > 0, size, below)
-        for band in bands(units):
-            product(band, 4 * size, [term], total.vector, total.__setitem__, prefetcher=soon)
+        product(units, 4 * size, [term], total.vector, total.__setitem__, prefetcher=soon)
 
 
 @kernel
@@ -259,10 +252,8 @@ def backward(
             for row in loop(0, rows):
                 outputs[row, output] = output_gradient[output, t, trace.programs[t, row]]
         term = Term(trace.hidden[layers - 1, t + 1].T, outputs, rows)
-        for band in bands(size):
-            product(band, count, [term], found.head.vector, found.head.__setitem__, widest=1)
+        product(size, count, [term], found.head.vector, found.head.__setitem__, widest=1)
         term, top = Term(outputs, flow.head, count), flow.inputs[layers]
-        for band in bands(rows):
-            product(band, size, [term], lambda *_: zero, top.__setitem__, widest=1)
+        product(rows, size, [term], lambda *_: zero, top.__setitem__, widest=1)
         for layer in loop(layers - 1, -1, -1):
             _layer_backward(sizes, trace, flow, found, tokens[t], layer, t)

@@ -13,7 +13,7 @@ import inspect
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypeAlias
@@ -190,6 +190,12 @@ class Array:
     def filled(self, number: float) -> Value:
         """A vector of this array's type, with `number` in every lane."""
         return Value(self.element(number)).spread()
+
+    def pinned(self) -> "Array":
+        """The same array, with an address that LLVM must keep and cannot derive from another."""
+        kind = ir.FunctionType(self.address.code.type, [self.address.code.type])
+        address = current.builder.asm(kind, "", "=r,0", [self.address.code], side_effect=False)
+        return replace(self, address=Value(address))
 
     @property
     def T(self) -> "Array":
