@@ -105,12 +105,18 @@ def _run_all(
     todo: Sequence[Run], folder: Path, status: dict[str, str], args: argparse.Namespace
 ) -> None:
     workers = min(args.workers or _cores(), len(todo))
+    if not args.scheduler:  # only our own workers are sure to share our disk
+        todo = [_resumable(run, folder) for run in todo]
     with cluster.connect(args.scheduler, workers) as client:
         finished = cluster.outcomes(client, todo, lambda text: print(text, file=sys.stderr))
         for count, (run, (record, outputs)) in enumerate(finished, 1):
             store.write_record(folder, run.key, {"labels": run.labels, **record}, outputs)
             status[run.key] = record["status"]
             _say(f"[{count}/{len(todo)}] {_name(run)}: {_verdict(record)}")
+
+
+def _resumable(run: Run, folder: Path) -> Run:
+    return replace(run, job=run.job | {"checkpoint": str(store.checkpoint(folder, run.key))})
 
 
 def _cores() -> int:

@@ -77,6 +77,10 @@ def write_index(folder: Path, plan_text: str, runs: Sequence[Run]) -> None:
     files.write_text(folder / INDEX, f'{head[:-1]}, "runs": [\n{rows}\n]}}\n')
 
 
+def checkpoint(folder: Path, key: str) -> Path:
+    return folder.absolute() / "checkpoints" / f"{key}.npz"
+
+
 def write_record(
     folder: Path, key: str, record: Mapping[str, Any], outputs: Mapping[str, bytes]
 ) -> None:
@@ -88,6 +92,8 @@ def write_record(
         files.write_bytes(home / name, content)
     head = {"format": "bfkit-sweep-run", "version": VERSION, "key": key}
     files.write_text(folder / "results" / f"{key}.json", _line({**head, **record}) + "\n")
+    if record["status"] == "done":
+        checkpoint(folder, key).unlink(missing_ok=True)
 
 
 def _record(raw: bytes, path: Path) -> dict[str, Any] | None:
@@ -154,8 +160,9 @@ def pack(folder: Path, plan_text: str, runs: Sequence[Run]) -> None:
     write_index(folder, plan_text, runs)
     for key in stored:
         (folder / "results" / f"{key}.json").unlink(missing_ok=True)
-    with suppress(OSError):  # it is gone already, or holds other runs
-        (folder / "results").rmdir()
+    for name in ("results", "checkpoints"):
+        with suppress(OSError):  # it is gone already, or holds other runs
+            (folder / name).rmdir()
 
 
 def _listed(index: Mapping[str, Any]) -> list[dict[str, Any]] | None:

@@ -116,6 +116,30 @@ def test_an_interrupt_keeps_what_is_done(write_plan, sweep_here, tmp_path, monke
     assert read_results(tmp_path / "out").status.tolist() == ["done"] * 2 + ["missing"] * 2
 
 
+def test_a_long_search_goes_on_from_where_it_was_killed(
+    write_plan, sweep_here, tmp_path, monkeypatch
+):
+    def train(*arguments, real=bf.train, **options):
+        if "checkpoint" not in options:  # the warm-up
+            return real(*arguments, **options)
+        return real(*arguments, **options, callback=watch, checkpoint_seconds=60 if seen else 0)
+
+    def watch(row):
+        seen.append(row["programs_run"])
+        if len(seen) == 3:
+            raise MemoryError
+
+    seen, out = [], tmp_path / "out"
+    direct = bf.train("reverse", "genetic", budget=101_000, seed=0)
+    monkeypatch.setattr(bf, "train", train)
+    plan = write_plan("tasks: reverse\nmethods: genetic\nbudget: 101_000")
+    assert sweep_here(plan)[0] == 1
+    assert sweep_here(plan, "--pack")[0] == 0
+    assert seen == direct.history.programs_run.tolist()  # no batch was run twice
+    assert read_results(out).program[0] == direct.program
+    assert not (out / "checkpoints").exists()
+
+
 def test_a_lesson_runs_over_a_grid(write_plan, sweep_here, tmp_path):
     plan = write_plan("lesson: tiny.ipynb\ngrid: {gamma: [0.75, 1]}\nseeds: [4]")
     assert sweep_here(plan)[0] == 1

@@ -19,6 +19,7 @@ from bfkit.errors import InputError
 from bfkit.sweep._plans import own_code
 from bfkit.sweep._plans.searches import REVISIONS, as_data
 
+SHORT_RUN = 100_000  # programs
 Finished = tuple[dict[str, Any], float, dict[str, bytes]]  # results, seconds, the files made
 
 
@@ -63,11 +64,19 @@ def _warm_up(job: dict[str, Any]) -> None:
         _compile(json.dumps({name: job[name] for name in sorted(needed)}))
 
 
+def _can_resume(job: dict[str, Any]) -> bool:
+    """Timed and short runs should not pay for saving, and a user's function may hold state."""
+    is_long = job["seconds"] is None and job["budget"] > SHORT_RUN
+    return is_long and job["method"] != "solve" and "code" not in job
+
+
 def execute(job: dict[str, Any]) -> Finished:
     if REVISIONS.get(job["method"], 1) != job["revision"]:
         raise InputError(f"this worker has another {job['method']}; install the client's bfkit")
     _warm_up(job)
     more = {name: job[name] for name in ("budget", "seconds", "seed")} | _start(job)
+    if "checkpoint" in job and _can_resume(job):
+        more["checkpoint"] = job["checkpoint"]
     with ExitStack() as stack:
         for role, code in job.get("code", {}).items():
             function = stack.enter_context(own_code.loaded(code))
