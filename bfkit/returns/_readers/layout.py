@@ -44,6 +44,8 @@ class Layout(Rows):
             self._drop_reset_rows(has_flags)
         self.refuse(self.name("reward"), ~(np.abs(self.values["reward"]) <= LARGEST_REWARD), FINITE)
         self._reconcile()
+        if "step" in self.values:
+            self._check_counter()
         self._check_rows_are_steps()
         padding.join_episodes(self)
 
@@ -261,21 +263,30 @@ class Layout(Rows):
                     f"{said} Confirm it with {option('columns', f'{role}={self.name(role)}')}, or "
                     f"keep those rows with {option('ignore', self.name(role))}."
                 )
-        if "step" in self.values:
-            name, step = self.name("step"), self.values["step"]
-            inside, places = inner & ~self.done(), self.values["place"]
-            streams = int(self.values["env"].max()) + 1
-            strides = np.unique(np.diff(step)[inside[:-1]].round(6))
-            is_steady = len(strides) == 1 and strides[0] > 0
-            bad = symptoms.out_of_step(step, inside, places, streams)
-            if bad.any() and not (is_steady and self.options.columns.get("step")):
-                confirm = option("columns", f"step={name}") if is_steady else option("ignore", name)
-                self.doubts.append(
-                    f"Column {quoted(name)} does not increase by one at {self.place(bad)}, within "
-                    "an episode. An audit needs every step, in order, with "
-                    f"{option('columns', 'env=NAME')} if streams are mixed. If they are all there, "
-                    f"say {confirm}."
-                )
+
+    def _check_counter(self) -> None:
+        name, step = self.name("step"), self.values["step"]
+        inner, places = ~self.changes("env"), self.values["place"]
+        inside = inner & ~self.done()
+        streams = int(self.values["env"].max()) + 1
+        strides = np.unique(np.diff(step)[inside[:-1]].round(6))
+        is_steady = len(strides) == 1 and strides[0] > 0
+        bad = symptoms.out_of_step(step, inside, places, streams)
+        if bad.any() and not (is_steady and self.options.columns.get("step")):
+            confirm = option("columns", f"step={name}") if is_steady else option("ignore", name)
+            self.doubts.append(
+                f"Column {quoted(name)} does not increase by one at {self.place(bad)}, within "
+                "an episode. An audit needs every step, in order, with "
+                f"{option('columns', 'env=NAME')} if streams are mixed. If they are all there, "
+                f"say {confirm}."
+            )
+        again = symptoms.rewound(step, inner & self.done(), places)
+        if again.any() and not bad.any() and name not in self._witnesses():
+            self.doubts.append(
+                f"Column {quoted(name)} goes back at {self.place(again)}, as when a run is resumed "
+                "and logs some steps twice. Delete the repeated rows, or if there are none say "
+                f"{option('ignore', name)}."
+            )
 
     def _check_rows_are_steps(self) -> None:
         done, inner = self.done(), ~self.changes("env")

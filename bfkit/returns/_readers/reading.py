@@ -140,6 +140,7 @@ def _look_for_symptoms(layout: Layout) -> None:
         found.append(late)
     breaks = np.flatnonzero(done | last)
     lengths = np.diff(breaks, prepend=-1)[done[breaks]]
+    found.append(symptoms.running_totals(rewards, breaks, layout.name("reward")))
     if layout.merged in layout.roles.get("episode_start", ()):
         found.append(symptoms.bootstrapped(rewards, np.flatnonzero(done), lengths))
     layout.warnings += filter(None, found)

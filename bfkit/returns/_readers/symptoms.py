@@ -96,6 +96,25 @@ def bootstrapped(rewards: np.ndarray, ends: np.ndarray, lengths: np.ndarray) -> 
     )
 
 
+def running_totals(rewards: np.ndarray, breaks: np.ndarray, name: str) -> str | None:
+    """A total moves one way, by steps much smaller than itself, and starts one step from 0."""
+    rise = np.diff(rewards)
+    moves = np.delete(rise, breaks[:-1])
+    moves = moves[moves != 0]
+    if len(breaks) < 5 or len(moves) < 20 or abs(np.sign(moves).mean()) < 0.8:
+        return None
+    # A total of the whole run starts each episode one step from the last instead.
+    start = min(np.abs(rewards[breaks[:-1] + 1]).mean(), np.abs(rise[breaks[:-1]]).mean())
+    if not start < 3 * np.abs(moves).mean() < np.abs(rewards[breaks]).mean():
+        return None
+    if start == 0 and len(moves) > len(rewards) / 2:  # a total would hold the first reward too
+        return None
+    return (
+        f"Within episodes {quoted(name)} {'climbs' if moves.sum() > 0 else 'sinks'} as a running "
+        "total does. If it is one, save each step's own reward instead."
+    )
+
+
 def dummy_side(
     rewards: np.ndarray, first: np.ndarray, last: np.ndarray, has_starts: bool
 ) -> str | None:
@@ -135,6 +154,13 @@ def out_of_step(
     rows_between = np.append(np.diff(places), 0)
     fewest = min((inside & (rise != stride) for stride in (1, streams, rows_between)), key=np.sum)
     return np.roll(fewest, 1)
+
+
+def rewound(counter: np.ndarray, endings: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """The rows that start an episode and turn back a counter that usually runs on."""
+    back = endings & (np.roll(counter, -1) <= counter)
+    is_rare = back.sum() < endings.sum() / 4
+    return np.roll(back & is_rare & (np.roll(places, -1) > places), 1)
 
 
 def disagreement(name: str, place: str, done: np.ndarray, ends: np.ndarray) -> str:

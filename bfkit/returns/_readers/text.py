@@ -145,7 +145,7 @@ def read_workbook(path: Path, archive: zipfile.ZipFile, named: Named) -> Table:
                 width = max(width, len(row), 1)
                 if height * width > MAX_SHEET_CELLS:
                     raise InputError(f"the limit for a sheet is {MAX_SHEET_CELLS:,} cells: use CSV")
-            frame = book.parse(sheet.title, header=None, dtype=object, na_filter=False)
+            frame = pd.read_excel(book, sheet.title, header=None, dtype=object, na_filter=False)
             sheets[sheet.title] = frame.to_csv(header=False, index=False, lineterminator="\n")
     usable = [title for title, text in sheets.items() if _usable_header(text, named)]
     if len(usable) > 1:

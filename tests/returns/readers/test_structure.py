@@ -193,6 +193,33 @@ def test_a_counter(seed):
     assert_reads(late, whole, flags_late=True)
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_run_that_was_resumed_between_episodes(seed):
+    whole = log(seed)
+    table = whole[["reward", "done"]].assign(global_step=whole.index)
+    assert_reads(table, whole)
+    resumed = pd.concat([table[whole.episode < 40], table[whole.episode >= 30]])
+    assert_withheld(resumed, "global_step")
+
+
+@pytest.mark.parametrize("env_id", ["CartPole-v1", "Pendulum-v1", "Taxi", "MountainCar-v0"])
+def test_rewards_that_are_running_totals(env_id):
+    env_id = next(name for name in gym.registry if name.startswith(env_id))
+    steps = returns.record(env_id, 2000).to_frame()
+    done = steps.terminated | steps.truncated
+    by_episode = steps.rewards.groupby(done.shift(fill_value=False).cumsum()).cumsum()
+    assert not returns.read_rollout(steps).warnings
+    for totals in (by_episode, steps.rewards.cumsum()):
+        warned = returns.read_rollout(steps.assign(rewards=totals)).warnings
+        assert any("running total" in warning for warning in warned)
+
+
+def test_rewards_that_rise_for_other_reasons_are_no_totals():
+    table = log(0)
+    for rewards in (table.step >= 10, 1 + 0.02 * table.step, table.done * table.step):
+        assert not returns.read_rollout(table[["done"]].assign(reward=rewards * 1.0)).warnings
+
+
 def test_keys_of_other_shapes():
     whole = log(1)
     arrays = {"rewards": whole["reward"].to_numpy(), "terminals": (whole["done"] & ~whole["cut"])}
