@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import io
+import os
 import re
 import sys
 import time
@@ -64,6 +65,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         args = _parser(argv[0] if argv else None).parse_args(_attach_values(argv))
         args.started = started  # before the command's imports, which a time limit must count
         return int(args.command_function(args))
+    except BrokenPipeError:  # the reader has seen enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
+        return 141
     except (InputError, OSError) as error:
         print(f"bfkit: {error}", file=sys.stderr)
         return 2

@@ -49,6 +49,15 @@ def test_the_command_passes_bytes_through_pipes(tmp_path):
     assert (done.returncode, done.stdout, done.stderr) == (0, b"a\r\n\xff", b"")
 
 
+def test_the_command_stops_quietly_when_its_reader_does(tmp_path):
+    (path := tmp_path / "endless.b").write_text("+[.]")
+    command = [sys.executable, "-c", "from bfkit._cli.main import main; exit(main())", "exec", path]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout.read(3) == b"\1\1\1"
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
 @pytest.mark.parametrize(
     "code, flags, status, out, err",
     [
