@@ -13,7 +13,7 @@ lab: $(VENV)/.installed
 	JUPYTER_PREFER_ENV_PATH=1 $(BIN)/jupyter-lab --ServerApp.root_dir=. notebooks/00_start_here.ipynb $(ARGS)
 
 test: lint
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses=2 $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses=2 --dist=worksteal $(ARGS)
 
 # In seconds: the tests of ARGS, a module's or a lesson's name, less those that start a kernel.
 check: $(VENV)/.installed-test
