@@ -80,6 +80,16 @@ def test_05_a_small_sweep_in_the_courses_folder(run, tmp_path):
     assert (results["compared"], results["paper_finished"]) == (6, 6)
 
 
+def test_05_a_pair_gets_a_verdict_only_with_all_its_runs(run, tmp_path):
+    shutil.copytree(ROOT / "data/sweeps/replication", tmp_path / "mine")
+    (tmp_path / "mine/results.csv").unlink()
+    stored = tmp_path / "mine/results.jsonl"
+    genetic = [line for line in stored.read_text().splitlines(True) if '"genetic"' in line]
+    stored.write_text("".join(genetic[1:]))
+    results = run("05", {"paper_folder": "mine", "resamples": 100, "rerun_seconds": 0})["results"]
+    assert (results["paper_finished"], sum(results["paper_verdicts"].values())) == (14, 2)
+
+
 def test_05_a_method_of_ones_own_joins_the_shipped_ones(run, tmp_path):
     shutil.copy(ROOT / "data/sweeps/ideas.py", tmp_path)
     plan = "tasks: [length, add, echo]\nmethods: [ideas.py:climb, random]\nbudget: 30000"
