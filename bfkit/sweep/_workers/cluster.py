@@ -15,11 +15,13 @@ if TYPE_CHECKING:
 
 CONNECT_SECONDS = 10
 LOOPBACK = "127.0.0.1"
-# By default every Dask process wakes 50 to 150 times a second to watch itself, on the runs' cores.
-LESS_MONITORING = {
+DASK_SETTINGS = {
+    # By default every Dask process wakes 50 to 150 times a second to watch itself.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "1s",
     "distributed.admin.system-monitor.interval": "5s",
+    # Dask's value has a worker return each batch's memory to the system, and fault it in again.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
 }
 
 
@@ -32,7 +34,7 @@ def connect(scheduler: str | None, workers: int) -> Iterator["Client"]:
     except ImportError:
         raise InputError("running a sweep needs Dask: pip install distributed") from None
     with ExitStack() as stack:
-        stack.enter_context(dask.config.set(LESS_MONITORING))
+        stack.enter_context(dask.config.set(DASK_SETTINGS))
         target = scheduler or stack.enter_context(
             LocalCluster(
                 n_workers=workers,
