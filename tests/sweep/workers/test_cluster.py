@@ -1,6 +1,7 @@
 """Real Dask processes, all on loopback."""
 
 import json
+import platform
 import subprocess
 import sys
 import time
@@ -140,3 +141,19 @@ def test_the_local_cluster_is_private_and_survives_a_fatal_run(write_plan):
     record, outputs = ended[good.key]
     assert record["results"]["horizon"] == 2
     assert {"tiny.ipynb", "summary.json"} <= outputs.keys()
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="Dask sets a variable of glibc's")
+def test_a_worker_reuses_the_memory_that_its_last_batch_had(monkeypatch):
+    def faults_in_100_batches():
+        import resource
+
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        for _ in range(100):
+            bytearray(b"x") * 1_000_000
+        return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+
+    monkeypatch.delenv("MALLOC_TRIM_THRESHOLD_", raising=False)
+    with cluster.connect(None, 1) as client:
+        # Fresh memory would take 244 faults for each batch.
+        assert client.submit(faults_in_100_batches).result() < 5000
