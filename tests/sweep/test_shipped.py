@@ -11,7 +11,7 @@ from bfkit.sweep._workers import worker
 from tests.bf.oracles import plain_passes
 
 SWEEPS = Path(__file__).parents[2] / "data" / "sweeps"
-SHIPPED = ["classroom", "paper", "ablation", "pretrained", "pretrained_timed"]
+SHIPPED = ["classroom", "paper", "replication", "ablation", "pretrained", "pretrained_timed"]
 
 
 @pytest.mark.parametrize(
@@ -41,11 +41,7 @@ def test_a_shipped_sweep_can_be_resumed(name):
 
 
 def test_every_shipped_solution_passes_the_plain_interpreter():
-    runs = [
-        run
-        for name in [*SHIPPED, "replication"]
-        for run in read_results(SWEEPS / name).itertuples()
-    ]
+    runs = [run for name in SHIPPED for run in read_results(SWEEPS / name).itertuples()]
     solutions = [run for run in runs if run.status == "done" and run.solved]
     assert solutions
     for run in solutions:
@@ -72,7 +68,6 @@ def test_the_replication_plans_the_pairs_that_the_paper_solved_most_surely():
     assert {(run.labels["task"], run.labels["variant"]) for run in runs} == set(
         zip(wanted.task, wanted.method)
     )
-    assert read_results(SWEEPS / "replication").key.tolist() == [run.key for run in runs]
 
 
 def test_the_searches_without_a_network_still_find_what_was_shipped():
