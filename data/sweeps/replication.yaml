@@ -1,5 +1,5 @@
 # The 13 cells that the paper solved in 25 runs of 25, with a mean under 3.5 million programs:
-# 65 runs at its settings, some hours on two cores.
+# 65 runs at its settings, about 10 core-hours.
 tasks: [print-hello, shift-left, length, echo-second-seq]
 methods:
   - {method: random, tasks: [echo-second-seq]}

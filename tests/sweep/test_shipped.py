@@ -11,7 +11,15 @@ from bfkit.sweep._workers import worker
 from tests.bf.oracles import plain_passes
 
 SWEEPS = Path(__file__).parents[2] / "data" / "sweeps"
-SHIPPED = ["classroom", "paper", "replication", "ablation", "pretrained", "pretrained_timed"]
+SHIPPED = [
+    "classroom",
+    "paper",
+    "replication",
+    "long_queue",
+    "ablation",
+    "pretrained",
+    "pretrained_timed",
+]
 
 
 @pytest.mark.parametrize(
@@ -20,6 +28,7 @@ SHIPPED = ["classroom", "paper", "replication", "ablation", "pretrained", "pretr
         ("classroom", 390),
         ("paper", 18),
         ("replication", 65),
+        ("long_queue", 10),
         ("ideas", 12),
         ("ablation", 480),
         ("paper_full", 3250),
