@@ -44,7 +44,7 @@ class Trace(NamedTuple):
     Programs that have ended take no room: at each time, the others fill the first rows, in order.
     """
 
-    gates: Any  # (layer, time + 1, program, gates)
+    gates: Any  # (layer, time + 1, program, gates): beside the state that the step began with
     cells: Any  # (layer, time + 1, program, unit)
     hidden: Any
     # The same two, closed up for the next step. If no program can end early, the very same arrays.
@@ -111,7 +111,8 @@ def _layer_forward(
 ) -> None:
     size, below = sizes[layer], _size_below(sizes, layer)
     rows, programs = trace.running[t], trace.programs[t]
-    gates, cells, hidden = (part[layer, t + 1] for part in trace[:3])
+    gates = trace.gates[layer, t]
+    cells, hidden = trace.cells[layer, t + 1], trace.hidden[layer, t + 1]
     table, kernel, context = weights.table[layer], weights.kernels[layer], weights.context[layer]
 
     def first(row: Value, at: Value) -> Value:
@@ -147,7 +148,8 @@ def _step(
     for layer in loop(0, top + 1):
         _layer_forward(sizes, weights, trace, inputs, layer, t)
     term = Term(trace.hidden[top, t + 1], weights.head, sizes[top])
-    product(rows, TOKENS, [term], lambda *_: outputs.filled(0), outputs.__setitem__, widest=1)
+    widest = 1 + (TOKENS > current.lanes)
+    product(rows, TOKENS, [term], lambda *_: outputs.filled(0), outputs.__setitem__, widest=widest)
     return rows
 
 
@@ -191,7 +193,7 @@ def _gate_gradients(
     sums, carried = flow.sums[row], flow.cells[layer, row]
     # Last vector first: its junk lanes spill into the next gate, which is written after it.
     for u in loop((size - 1) // current.lanes * current.lanes, -1, -current.lanes):
-        i, j, f, o = _gates(trace.gates[layer, t + 1, row], u, size)
+        i, j, f, o = _gates(trace.gates[layer, t, row], u, size)
         h, before = trace.hidden.vector(layer, t + 1, row, u), trace.old_cells[layer, t, row]
         squashed = h / (o + 1e-300)  # tanh(c), at less than the price of a tanh
         dh = flow.inputs.vector(layer + 1, row, u) + flow.inputs.vector(layer, row, below + u)
@@ -208,9 +210,10 @@ def _layer_backward(
     sizes: Array, trace: Trace, flow: Flow, found: Weights, inputs: Array, layer: Value, t: Value
 ) -> None:
     size, below, rows = sizes[layer], _size_below(sizes, layer), trace.running[t]
-    # The trace has left the cache by now, so the products fetch an earlier step's.
-    earlier = trace.gates[layer, larger(t - 1, 0)]
-    soon = Prefetcher(earlier, rows, turns(rows, 8 * size, below + size))
+    # The trace has left the cache by now, so the products fetch the part that comes next.
+    # Anything fetched sooner would push the weights out of a 512 kB cache.
+    coming = trace.gates[where(layer > 0, layer, sizes.shape[0]) - 1, where(layer > 0, t, t - 1)]
+    soon = Prefetcher(coming, rows, turns(rows, 8 * size, below + size))
 
     # Taking two gates at a time doubles the columns, and so halves what is lost to padding.
     def finish(place: tuple[Value, Value], pairs: Value) -> None:
