@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, MutableMapping
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from bfkit.errors import InputError
 OPTIMIZERS = ("sgd", "rmsprop", "adam")
 
 
-@kernel(fastmath={"reassoc"})
+@partial(kernel, fastmath={"reassoc"})
 def _square_sum(values: np.ndarray) -> float:
     """In float64, which does not overflow, and with no BLAS, which would start threads."""
     total = 0.0

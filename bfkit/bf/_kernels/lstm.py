@@ -148,7 +148,7 @@ def _step(
     for layer in loop(0, top + 1):
         _layer_forward(sizes, weights, trace, inputs, layer, t)
     term = Term(trace.hidden[top, t + 1], weights.head, sizes[top])
-    widest = 1 + (TOKENS > current.lanes)
+    widest = 1 + (current.lanes < TOKENS)
     product(rows, TOKENS, [term], lambda *_: outputs.filled(0), outputs.__setitem__, widest=widest)
     return rows
 

@@ -10,19 +10,19 @@ Nothing here checks bounds.
 
 import functools
 import inspect
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 from llvmlite import ir
-from numba import config, njit, types
+from numba import config, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
+
+from bfkit.bf._kernels.caching import cached
 
 Operand: TypeAlias = Any  # a Value, or a Python number that stands for one
 
@@ -220,7 +220,6 @@ def _traced(context: Any, code: ir.Value, kind: types.Type) -> Any:
 
 
 _KERNELS: dict[str, Callable[..., None]] = {}
-_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
 
 
 @intrinsic(prefer_literal=True)
@@ -241,14 +240,14 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
 
     An array's last axis must have no gaps.
     """
-    key = f"{function.__name__} {_SOURCES}"  # an edit to this folder outdates the code on disk
+    key = function.__name__
     _KERNELS[key] = function
 
     def call(*arguments: object) -> None:
         _trace(key, arguments)
 
     call.__qualname__ = function.__name__
-    compiled = njit(cache=True, nogil=True, _nrt=False, no_cfunc_wrapper=True)(call)
+    compiled = cached(call, nogil=True, _nrt=False, no_cfunc_wrapper=True)
 
     @functools.wraps(function)
     def run(*arguments: object) -> None:

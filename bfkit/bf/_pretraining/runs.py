@@ -1,12 +1,16 @@
 """An output read as a series of runs: stretches of the input, or one constant repeated."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
-from numba import njit
+
+from bfkit.bf._kernels.caching import cached
 
 # The columns of a run. A constant's SOURCE is -1, and its OFFSET is its value.
 LENGTH, SOURCE, STRIDE, OFFSET = range(4)
 
-compiled = njit(cache=True, nogil=True, error_model="numpy")
+compiled: Any = partial(cached, nogil=True, error_model="numpy")
 
 
 @compiled
