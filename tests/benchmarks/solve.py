@@ -16,7 +16,7 @@ from tests.bf.oracles import plain_passes
 
 TARGET = 21
 SETS = {"paper": bf.PAPER_TASKS, "practice": other_tasks.PRACTICE, "unseen": other_tasks.UNSEEN}
-SETS["lists"] = list_tasks.LISTS
+SETS |= {"lists": list_tasks.LISTS, "harder": list_tasks.HARDER}
 
 
 def peak_megabytes():
@@ -29,7 +29,8 @@ def peak_megabytes():
 
 
 def get_task(name):
-    home = bf if name in bf.PAPER_TASKS else list_tasks if name in SETS["lists"] else other_tasks
+    is_list = name in SETS["lists"] | SETS["harder"]
+    home = bf if name in bf.PAPER_TASKS else list_tasks if is_list else other_tasks
     return home.get_task(name)
 
 

@@ -13,15 +13,17 @@ from bfkit.bf._solver import transfer_loops
 
 FIRST = len(transfer_loops.EFFECTS)
 SCRATCH = 5
-QUOTIENT, REMAINDER, SORT, CANCEL, DIVIDES, COMPARE, THRESHOLD = range(7)  # the last three test
+QUOTIENT, REMAINDER, SPLIT, SORT, CANCEL = range(5)
+DIVIDES, COMPARE, THRESHOLD, MATCH = range(5, 9)  # the tests
 LESS, EQUAL, GREATER = 1, 2, 4
-_DIVISORS, _THRESHOLDS = range(2, 11), range(1, 51)
+# There are no more because a token is one byte.
+_DIVISORS, _THRESHOLDS, _MATCHES = range(2, 11), range(1, 51), range(1, 21)
 
 
 class Word(NamedTuple):
     text: str
     kind: int
-    number: int = 0
+    number: int = 0  # a divisor of 0 stands for the cell on the left
     negated: bool = False
 
 
@@ -30,6 +32,10 @@ def _divide(k: int, gain: int, counts: bool) -> str:
     step = "[->+<" if counts else "[-"
     whole = ">" + "-" * (k if counts else 1) + ">" + "+" * gain + ">"
     return "[->+<" + step * (k - 1) + whole + "]" * (k - 1) + ">[>>>]<<<<]"
+
+
+# (d, a) becomes (d - a % d, 0, 0, a % d, 0, a // d). The head starts on a and ends on a % d.
+_DIVIDE_BY_CELL = "[->>+<+<<-[>>-]>>[->[-<<<+>>>]>>+<]<<<]>>"
 
 
 def _cancel(mark_less: bool = False) -> str:
@@ -52,6 +58,11 @@ FAMILIES = [
     [Word(_divide(k, 1, False) + ">[-]>[-<<+>>]<<", QUOTIENT, k) for k in _DIVISORS],
     [Word(_divide(k, 0, True) + ">[-<+>]<", REMAINDER, k) for k in _DIVISORS],
     [
+        *(Word(_divide(k, 1, True) + ">>[-<<+>>]<<", SPLIT, k) for k in _DIVISORS),
+        Word(_DIVIDE_BY_CELL + "[-<<<+>>>]>>[-<<<<+>>>>]<<<<", QUOTIENT),
+        Word(_DIVIDE_BY_CELL + "[-<<+<+>>>]>>[-]<<<<", REMAINDER),
+    ],
+    [
         Word(_cancel() + "<[->+<]>>[-<+<+>>]<", SORT),
         Word(_cancel() + "[-<+>]>[-<+<+>>]<", SORT, negated=True),
         Word(_cancel(), CANCEL),
@@ -63,16 +74,17 @@ FAMILIES = [
     *_with_negations(
         [Word(f">{'+' * k}{_compare(LESS)}<{'-' * k}>[-<+>]<", THRESHOLD, k) for k in _THRESHOLDS]
     ),
+    *_with_negations([Word(f"{'-' * k}>+<[>-]>[>]<<{'+' * k}>", MATCH, k) for k in _MATCHES]),
 ]
 EFFECTS = np.array([word[1:] for family in FAMILIES for word in family], np.int64)
 FIRST_TEST = FIRST + int(np.argmax(EFFECTS[:, 0] >= DIVIDES))
 
 
 def odds(largest: int) -> np.ndarray:
-    """Each word's chance. Small constants are the likelier, and no threshold passes `largest`."""
+    """Each word's chance. Small constants are the likelier, and no test goes beyond `largest`."""
     kind, number = EFFECTS[:, 0], np.maximum(EFFECTS[:, 1], 1)
-    weights = np.where(np.isin(kind, (QUOTIENT, REMAINDER, DIVIDES)), number**-1.5, 1.0)
-    weights = np.where(kind == THRESHOLD, number**-0.3 * (number <= max(largest, 1)), weights)
+    weights = np.where(np.isin(kind, (QUOTIENT, REMAINDER, SPLIT, DIVIDES)), number**-1.5, 1.0)
+    weights = np.where(kind >= THRESHOLD, number**-0.3 * (number <= max(largest, 1)), weights)
     families = np.split(weights, np.cumsum([len(family) for family in FAMILIES])[:-1])
     return np.concatenate([family / family.sum() for family in families]) / len(FAMILIES)
 
@@ -86,18 +98,22 @@ def say(word: int, tape: np.ndarray, head: int, base: int) -> tuple[int, int]:
     for at in range(head + 1, head + SCRATCH + 1):
         if tape[at]:
             return -1, 0
-    if kind == QUOTIENT:
-        tape[head] = cell // k
-        return head, 3 * cell + 18 * (cell // k)
-    if kind == REMAINDER:
-        tape[head] = cell % k
-        return head, 8 * cell
+    if kind <= SPLIT:
+        if head == 0 and not k:
+            return -1, 0
+        quotient, remainder = divmod(cell, k or left or base)
+        tape[head] = remainder if kind == REMAINDER else quotient
+        tape[head + 1] = remainder * (kind == SPLIT)
+        return head, cell * (30 if not k else 3 if kind == QUOTIENT else 8) + 18 * quotient
     if kind == DIVIDES:
         tape[head + 1] = cell % k == 0 if negated else cell % k
         return head + 1, 15 * cell
     if kind == THRESHOLD:
         tape[head + 1] = (cell < k % base) ^ negated
         return head + 1, 25 * min(cell, k)
+    if kind == MATCH:
+        tape[head + 1] = (cell == k % base) ^ negated
+        return head + 1, 2 * k
     if head == 0:
         return -1, 0
     low, high = min(left, cell), max(left, cell)

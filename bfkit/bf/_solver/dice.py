@@ -11,9 +11,9 @@ from bfkit.bf.machine import LEFT, MINUS, PLUS, READ, RIGHT, WRITE
 
 _PLAIN = np.array([RIGHT, LEFT] * 3 + [PLUS, MINUS, WRITE, READ] * 2, np.uint8)
 INSERT, DELETE, REPLACE, NEW_LOOP, WRAP, COPY, BORROW = range(7)
-CUT, SHIFT, DETOUR, COUNT, RUN, ONCE, SCAN, EACH, TEST, NUDGE = range(7, 17)
+CUT, SHIFT, DETOUR, COUNT, RUN, ONCE, SCAN, EACH, TEST, CONVERT, NUDGE = range(7, 18)
 EDITS = np.repeat(
-    np.arange(17, dtype=np.uint8), [14, 6, 6, 9, 5, 3, 6, 3, 5, 5, 5, 1, 4, 10, 6, 8, 4]
+    np.arange(18, dtype=np.uint8), [14, 6, 6, 9, 5, 3, 6, 3, 5, 5, 5, 1, 4, 10, 10, 8, 6, 4]
 )
 
 

@@ -6,6 +6,7 @@ from bfkit.bf._kernels.interpreter import inner, kernel
 from bfkit.bf._solver import arithmetic_words
 from bfkit.bf._solver.dice import (
     BORROW,
+    CONVERT,
     COPY,
     COUNT,
     CUT,
@@ -217,6 +218,15 @@ def _edit(code: np.ndarray, length: int, at: int, donor: np.ndarray, base: int, 
         length = _scan(code, length, at, dice)
     elif edit == TEST:
         length = _if_test(code, length, at, is_new, dice)
+    elif edit == CONVERT:
+        # The next value written goes through an arithmetic word first.
+        while at < length and code[at] != WRITE:
+            at += 1
+        if at == length:
+            length = _insert(code, length, at, WRITE)
+        length = _insert(code, length, at, symbol(dice))
+        while code[at] < arithmetic_words.FIRST:
+            code[at] = symbol(dice)
     elif edit == NUDGE:
         # The next arithmetic word becomes one nearby, which mostly differs in its constant.
         for i in range(at, at + length):

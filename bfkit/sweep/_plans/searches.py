@@ -23,7 +23,7 @@ from bfkit.sweep._plans import grid, own_code
 from bfkit.sweep._plans.grid import Run
 
 # Raise a method's number when its code changes what it finds from the same settings and seed.
-REVISIONS = dict.fromkeys(METHODS, 1) | {"solve": 3}
+REVISIONS = dict.fromkeys(METHODS, 1) | {"solve": 4}
 
 _ENTRIES = ["tasks", "methods", "seeds", "budget", "seconds", "preset", "settings", "grid"]
 _REWARDS = ["reward", "batch_reward"]

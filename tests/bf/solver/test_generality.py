@@ -12,6 +12,7 @@ from bfkit._cli.main import main
 from bfkit.bf._lengthening import Lengthener
 from bfkit.bf._solver.judge import Grade, Judge, probes
 from bfkit.bf.task import Case
+from tests.benchmarks import list_tasks
 from tests.bf.oracles import plain_passes, plain_run
 
 GENERAL, LEANING = ">,[.>,].<[<]>[.>].", ",[.>,].<<<<<<[.>]."  # both for echo-twice
@@ -122,6 +123,13 @@ def test_from_bare_cases_shortening_keeps_a_general_program(seed):
 @pytest.mark.parametrize("rule", [lambda x: [v // 3 for v in x], min])
 def test_values_are_divided_and_compared(rule):
     task = bf.Task.from_function(rule, lists)
+    result = bf.solve(task, seconds=None, budget=30_000_000, shorten=False)
+    assert plain_passes(result.program, [*task.held_out, *task.longer], max_steps=10**6)
+
+
+@pytest.mark.parametrize("name", ["drop-3s", "mod-first"])
+def test_a_value_is_matched_and_one_value_divides_another(name):
+    task = list_tasks.get_task(name)
     result = bf.solve(task, seconds=None, budget=30_000_000, shorten=False)
     assert plain_passes(result.program, [*task.held_out, *task.longer], max_steps=10**6)
 

@@ -144,3 +144,7 @@ def test_a_pattern_is_new_once_whatever_its_place_and_offset():
     assert program_with(7, [1, 255, 5]) == (pytest.approx(np.log(2)), False)
     assert program_with(0, [11, 12, 14]) == (0, True)
     assert program_with(0, [6, 6, 6])[0] > np.log(3)
+
+
+def test_every_token_fits_in_a_byte():
+    assert len(set(vocabulary.TEXTS)) == len(vocabulary.TEXTS) <= 256
