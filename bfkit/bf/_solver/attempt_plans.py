@@ -21,7 +21,9 @@ class Taste(NamedTuple):
     novelty: float
     clue: float  # the charge for holding none
     run_discount: float  # 1 makes long runs of + and - cheap; 0 counts every character
-    shorter_than: int  # only a fit shorter than this is reported
+    # A fit is reported only if it has fewer characters than the one, or less size than the other.
+    shorter_than: int
+    smaller_than: float
 
 
 class Plan(NamedTuple):
@@ -40,13 +42,13 @@ class Plan(NamedTuple):
     arithmetic_share: float = 0.0
     margin: int = 0  # blank cells left of the head. With any, the tape's end cannot be leant on
 
-    def taste(self, target_lengths: np.ndarray, shorter_than: int) -> Taste:
+    def taste(self, target_lengths: np.ndarray, shorter_than: int, smaller_than: float) -> Taste:
         shares, exact = 1 / np.sqrt(target_lengths + 2), self.parts[behaviour.EXACT]
         per_value = sum(self.parts) - self.parts[behaviour.EXTRA] - exact
         total = math.fsum(shares * (per_value * target_lengths + exact))
         weights = np.outer(shares, self.parts) * self.error_scale / total
         charges = self.patience, self.crowding, self.novelty, self.clue
-        return Taste(weights, *charges, self.run_discount, shorter_than)
+        return Taste(weights, *charges, self.run_discount, shorter_than, smaller_than)
 
 
 def _spread(rng: random.Random, low: float, high: float, chance: float = 1) -> float:

@@ -74,7 +74,7 @@ class Worker:
         self.computes = 4 * sum(computed) > len(cases)  # outputs are not just inputs rearranged
         self.creep_every = 16 if not self.computes else 4 if len(cases) > 2 else 2
         self.attempts = self.attempts_to_shorten = self.attempt_ends = 0
-        self.solution, self.grade, self.shortens = "", Grade.WRONG, False
+        self.solution, self.grade, self.size, self.shortens = "", Grade.WRONG, 0.0, False
         self.waiting: list[np.ndarray] = []
 
     @property
@@ -98,7 +98,8 @@ class Worker:
         if shortens and self.attempts_to_shorten % 2 == 0:
             return attempt_plans.plain(rng, self.computes), _BRIEF
         plan = attempt_plans.curious(rng, self.computes)
-        if shortens and max(read(self.solution), default=0) < arithmetic_words.FIRST:
+        is_plain = max(read(self.solution), default=0) < arithmetic_words.FIRST
+        if shortens and is_plain and not self.size:
             return plan, _BRIEF
         # Not at first, so that a program without constants gets its chance.
         if self.attempts and rng.random() < (0.1 if self.met_cheat else 0.5):
@@ -135,7 +136,7 @@ class Worker:
         plan, archive = self.plan, self.archive
         self.cases, self.table = cases, _table(cases, self.base, plan, self.usual_length)
         too_long = len(self.solution) if self.shortens else mutation.LONGEST + 1
-        self.taste = plan.taste(self.table.target_lengths, too_long)
+        self.taste = plan.taste(self.table.target_lengths, too_long, self.size)
         readings = self.scratch.readings[: len(cases)]
         readings[:, novelty.WANTED_LENGTH] = self.table.target_lengths
         readings[:, novelty.WANTED_FIRST] = self.table.targets[:, 0]
@@ -170,13 +171,13 @@ class Worker:
             archive, scratch, self.table, self.taste, self.dice, program_limit, step_limit
         )
 
-    def adopt(self, solution: str, grade: Grade) -> None:
-        """From now on look only for better programs: from `solution` and afresh, in turn."""
+    def adopt(self, solution: str, grade: Grade, size: float) -> None:
+        """From now on look only for shorter or smaller programs: from `solution` and afresh."""
         if grade == Grade.GENERAL or self.grade == Grade.WRONG:
             self.attempts_to_shorten = 0
         if grade == Grade.GENERAL or self.shortens:
             self.attempt_ends = 0
-        self.solution, self.grade = solution, grade
+        self.solution, self.grade, self.size = solution, grade, size
 
     def load_kernels(self) -> None:
         self.advance(1)
@@ -186,16 +187,17 @@ class Worker:
         """The program with the steps to the right that its margin stood for."""
         return np.concatenate([np.full(self.plan.margin, RIGHT, np.uint8), tokens])
 
-    def advance(self, programs: int) -> tuple[str, Grade]:
-        """Search for a moment: the closest program of this attempt, and its grade."""
+    def advance(self, programs: int) -> tuple[str, Grade, int]:
+        """Search for a moment: the closest program of this attempt, its grade and its guesses."""
         if self.programs_run >= self.attempt_ends or frontier.is_full(self.archive):
             self._start_attempt()
         limit = min(self.programs_run + programs, self.attempt_ends)
         length = self._next_fit(limit, self.steps_run + _SLICE_STEPS)
         if length < 0:
-            return spell(self._standalone(self._tokens(self.archive.counts[CLOSEST]))), Grade.WRONG
+            closest = self._tokens(self.archive.counts[CLOSEST])
+            return spell(self._standalone(closest)), Grade.WRONG, 0
         tokens = self.scratch.code[:length].copy()
-        grade, missed, steps = self.judge(self._standalone(tokens), self.random.random())
+        grade, missed, steps, guesses = self.judge(self._standalone(tokens), self.random.random())
         self.archive.counts[STEPS] += steps
         if missed and missed not in self.cases:
             cases = [missed, *self.cases][: frontier.MOST_CASES]
@@ -204,4 +206,4 @@ class Worker:
             self.letdowns += 1
             if self.letdowns >= _MOST_LETDOWNS:
                 self.attempt_ends = 0
-        return spell(self._standalone(tokens)), grade
+        return spell(self._standalone(tokens)), grade, guesses

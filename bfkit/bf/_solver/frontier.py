@@ -144,7 +144,9 @@ def consider(
             return False
         behaviour, progress = mix(behaviour, state), mix(progress, reached)
 
-    fits = error == 0 and _characters(code, length) < taste.shorter_than
+    fits = error == 0 and (
+        size < taste.smaller_than or _characters(code, length) < taste.shorter_than
+    )
     behaviour |= 1
     slot = (behaviour >> 8) & (len(slots) - 1)
     while slots[slot].behaviour and slots[slot].behaviour != behaviour:

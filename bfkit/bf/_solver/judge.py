@@ -18,6 +18,7 @@ from bfkit.bf._kernels.interpreter import kernel
 from bfkit.bf._lengthening import Lengthener
 from bfkit.bf._sampling import LONG_ENOUGH
 from bfkit.bf._solver import vocabulary
+from bfkit.bf._solver.behaviour import mix
 from bfkit.bf._solver.transfer_loops import FIRST_WORD
 from bfkit.bf.machine import (
     CLOSE,
@@ -51,6 +52,7 @@ class Verdict(NamedTuple):
     grade: Grade
     missed: Case | None
     steps: int  # that judging it took
+    guesses: int = 0  # a hash of what it writes on the probes
 
 
 @kernel
@@ -61,13 +63,13 @@ def _first_miss(
     tape: np.ndarray,
     repeats: np.ndarray,
     seen: np.ndarray,
-) -> tuple[int, int]:
-    """The first case from `start` on, going round, that fails, or -1; and the steps taken.
+) -> tuple[int, int, int]:
+    """The first case from `start` on that fails, or -1; the steps taken; a hash of the outputs.
 
     It sets a bit of `seen[position]` for each situation met there.
     """
     (code, jumps, noted), (base, most_steps, start, has_answers) = program, numbers
-    total = 0
+    total = digest = 0
     for offset in range(len(cases.inputs)):
         case = (start + offset) % len(cases.inputs)
         count, wanted = cases.input_lengths[case], cases.target_lengths[case]
@@ -89,7 +91,7 @@ def _first_miss(
             elif token == WRITE:
                 if has_answers and (written >= wanted or cell != cases.targets[case, written]):
                     break
-                written += 1
+                written, digest = written + 1, mix(digest + case, cell)
             elif turns_on == (token == OPEN):
                 repeats[at] += token == CLOSE and noted[at] == _ALL
                 seen[at] |= (repeats[at] > 1) << 4
@@ -101,9 +103,9 @@ def _first_miss(
             repeats[i] = 0
         total += steps
         if at < len(code) or steps >= most_steps or (has_answers and written < wanted):
-            return case, total
+            return case, total, digest
         seen[at] |= 1 << (read < count)
-    return -1, total
+    return -1, total, digest
 
 
 def probes(cases: Sequence[Case], base: int, is_bare: bool, rng: random.Random) -> list[Case]:
@@ -144,13 +146,13 @@ class Judge:
             known, has_answers = seen.copy(), grade < Grade.HOLDS
             start = math.floor(chance * len(cases)) if grade == Grade.WRONG else 0
             numbers = self.base, steps, start, has_answers
-            missed, spent = (
+            missed, spent, digest = (
                 _first_miss(program, packed, numbers, self.tape, repeats, seen)
                 if cases
-                else (-1, 0)
+                else (-1, 0, 0)
             )
             total += spent
             if missed >= 0:
                 return Verdict(grade, cases[missed] if has_answers else None, total)
         is_new = (seen & ~known)[np.append(noted != _NOTHING, True)].any()
-        return Verdict(Grade.HOLDS if is_new else Grade.GENERAL, None, total)
+        return Verdict(Grade.HOLDS if is_new else Grade.GENERAL, None, total, digest)

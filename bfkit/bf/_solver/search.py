@@ -12,6 +12,7 @@ from bfkit._support.frontend import is_watched
 from bfkit._support.progress_bar import progress_bar
 from bfkit.bf._cases import Case, check_cases
 from bfkit.bf._sampling import Sampler, draw_cases
+from bfkit.bf._solver import vocabulary
 from bfkit.bf._solver.attempts import Worker
 from bfkit.bf._solver.judge import Grade, probes
 from bfkit.bf.catalogue import as_task
@@ -35,16 +36,30 @@ class _Record:
     """The best program so far, and how the search came by it."""
 
     task: Task
+    must_guess: bool  # no case says what to write on a longer list
     program: str = ""
     rank: tuple[Grade, float, int] = (Grade.WRONG, -math.inf, 0)
     rows: list[tuple[int, float, float, int, str]] = field(default_factory=list)
     # For each grade, the first (programs, seconds).
     first_solution: dict[Grade, tuple[int, float]] = field(default_factory=dict)
+    # A general program's guesses on longer lists, and the least size of any that made the same.
+    guesses: int | None = None
+    size: float = 0.0
 
-    def offer(self, program: str, grade: Grade, programs: int, seconds: float) -> None:
+    def offer(
+        self, program: str, grade: Grade, guesses: int, programs: int, seconds: float
+    ) -> None:
         reward, status = score(program, self.task)
         rank = (grade, reward, -len(program))
-        if rank > self.rank:
+        is_better = rank > self.rank
+        if self.must_guess and grade == Grade.GENERAL:
+            # Of two that disagree, believe the one with fewer ideas: a cheat is often the shorter.
+            size = vocabulary.size(program)
+            if self.guesses not in (None, guesses):
+                is_better = size < self.size
+            if self.guesses is None or size < self.size:
+                self.guesses, self.size = guesses, size
+        if is_better:
             self.program, self.rank = program, rank
             self.rows.append((programs, seconds, reward, len(program), program))
             if status == "correct":
@@ -126,8 +141,8 @@ def solve(
         unanswered = probes([*cases, *longer], task.base, task.sampler is None, rng)
         team = [Worker(cases, task.base, f"{seed} {n}", longer, unanswered) for n in range(workers)]
         bar.set_description_str("searching")
-        record, interrupted = _Record(task), False
-        record.offer("", Grade.WRONG, 0, 0.0)
+        record, interrupted = _Record(task, bool(unanswered) and not longer), False
+        record.offer("", Grade.WRONG, 0, 0, 0.0)
         with ThreadPoolExecutor(workers) as threads:
             try:
                 for used, elapsed in _rounds(team, threads, record, start, deadline, allowance):
@@ -176,13 +191,13 @@ def _rounds(
         found = list(run_all(Worker.advance, team, shares))
         used = sum(worker.programs_run for worker in team)
         elapsed = time.perf_counter() - start
-        for program, grade in found:
-            record.offer(program, grade, used, elapsed)
+        for program, grade, guesses in found:
+            record.offer(program, grade, guesses, used, elapsed)
         yield used, elapsed
         if record.grade > Grade.WRONG:
             steps = sum(worker.steps_run for worker in team)
-            if (record.program, record.grade) != best:
-                best, steps_at_gain = (record.program, record.grade), steps
+            if (record.program, record.grade, record.size) != best:
+                best, steps_at_gain = (record.program, record.grade, record.size), steps
                 for worker in team:
                     worker.adopt(*best)
             if steps - steps_at_gain >= _patience(record):

@@ -25,5 +25,9 @@ def read(text: str) -> np.ndarray:
     return np.array([_TOKENS[word] for word in _LONGEST_FIRST.findall(text)], np.uint8)
 
 
+def size(text: str) -> float:
+    return float(SIZES[read(text)].sum())
+
+
 def spell(tokens: Iterable[int]) -> str:
     return "".join(TEXTS[token] for token in tokens)

@@ -1,5 +1,6 @@
 """Longer cases, and how `solve` tells a general program from a cheat."""
 
+import itertools
 import json
 import random
 
@@ -10,7 +11,9 @@ from hypothesis import strategies as st
 from bfkit import InputError, bf
 from bfkit._cli.main import main
 from bfkit.bf._lengthening import Lengthener
+from bfkit.bf._solver import vocabulary
 from bfkit.bf._solver.judge import Grade, Judge, probes
+from bfkit.bf._solver.search import _Record
 from bfkit.bf.task import Case
 from tests.benchmarks import list_tasks
 from tests.bf.oracles import plain_passes, plain_run
@@ -118,6 +121,23 @@ def test_from_bare_cases_shortening_keeps_a_general_program(seed):
     task = bf.get_task("echo-twice")
     result = bf.solve(bf.Task("bare", 256, task.cases), seconds=None, budget=700_000, seed=seed)
     assert plain_passes(result.program, task.longer) and result.doubt is None
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_a_shorter_cheat_that_meets_nothing_new_still_loses(order):
+    task = list_tasks.get_task("add-place")
+    right = ",[[->+>+<<]>[-<+>]<.>>>+[->+>+<<]>[-<+>]<<,]"
+    cheat = "++>+>>->,.,[++[-<+>]+++<.,]"  # its count sticks at 5
+    assert plain_passes(right, task.longer, max_steps=10**6) and not plain_passes(
+        cheat, task.longer
+    )
+    judge = Judge(task.cases, (), probes(task.cases, 256, True, random.Random(0)), 256)
+    record = _Record(task, must_guess=True)
+    for program in ([right, right + "+", cheat][n] for n in order):
+        verdict = judge(vocabulary.read(program))
+        assert verdict.grade == Grade.GENERAL
+        record.offer(program, verdict.grade, verdict.guesses, 0, 0.0)
+    assert record.program == right
 
 
 @pytest.mark.parametrize("rule", [lambda x: [v // 3 for v in x], min])
