@@ -57,6 +57,28 @@ def test_training_together_leaves_its_model(write_plan, save_model, sweep_here, 
     assert grpo.tasks_solved == direct.tasks.solved.sum()
 
 
+def test_training_together_goes_on_from_where_it_was_killed(
+    write_plan, save_model, sweep_here, tmp_path, monkeypatch
+):
+    def train_many(*arguments, real=bf.train_many, **options):
+        return real(*arguments, **options, callback=watch, checkpoint_seconds=60 if seen else 0)
+
+    def watch(row):
+        seen.append(row["programs_run"])
+        if len(seen) == 3:
+            raise MemoryError
+
+    seen, model = [], save_model()
+    text = PLAN.replace("256", "101_000").replace(", sample", "")
+    plan = write_plan(text + "together: yes")
+    direct = bf.train_many(["echo", plan.parent / "twice.json"], start=model, budget=101_000)
+    monkeypatch.setattr(bf, "train_many", train_many)
+    assert [sweep_here(plan)[0] for _ in range(2)] == [1, 0]
+    assert seen == direct.history.programs_run.tolist()  # no batch was run twice
+    (stored,) = tmp_path.glob("out/outputs/*/model.safetensors")
+    assert bf.pretrained(stored).digest == direct.model.digest
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
