@@ -81,7 +81,7 @@ FIRST_TEST = FIRST + int(np.argmax(EFFECTS[:, 0] >= DIVIDES))
 
 
 def odds(largest: int) -> np.ndarray:
-    """Each word's chance. Small constants are the likelier, and no test goes beyond `largest`."""
+    """Each word's chance. Small constants are likelier; no threshold or match tops `largest`."""
     kind, number = EFFECTS[:, 0], np.maximum(EFFECTS[:, 1], 1)
     weights = np.where(np.isin(kind, (QUOTIENT, REMAINDER, SPLIT, DIVIDES)), number**-1.5, 1.0)
     weights = np.where(kind >= THRESHOLD, number**-0.3 * (number <= max(largest, 1)), weights)

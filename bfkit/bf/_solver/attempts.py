@@ -74,7 +74,8 @@ class Worker:
         self.computes = 4 * sum(computed) > len(cases)  # outputs are not just inputs rearranged
         self.creep_every = 16 if not self.computes else 4 if len(cases) > 2 else 2
         self.attempts = self.attempts_to_shorten = self.attempt_ends = 0
-        self.solution, self.grade, self.size, self.shortens = "", Grade.WRONG, 0.0, False
+        self.solution, self.grade, self.shortens = "", Grade.WRONG, False
+        self.size_to_beat = 0.0  # stays 0 where only a shorter text can win
         self.waiting: list[np.ndarray] = []
 
     @property
@@ -98,8 +99,8 @@ class Worker:
         if shortens and self.attempts_to_shorten % 2 == 0:
             return attempt_plans.plain(rng, self.computes), _BRIEF
         plan = attempt_plans.curious(rng, self.computes)
-        is_plain = max(read(self.solution), default=0) < arithmetic_words.FIRST
-        if shortens and is_plain and not self.size:
+        by_length = shortens and not self.size_to_beat
+        if by_length and max(read(self.solution), default=0) < arithmetic_words.FIRST:
             return plan, _BRIEF
         # Not at first, so that a program without constants gets its chance.
         if self.attempts and rng.random() < (0.1 if self.met_cheat else 0.5):
@@ -136,7 +137,7 @@ class Worker:
         plan, archive = self.plan, self.archive
         self.cases, self.table = cases, _table(cases, self.base, plan, self.usual_length)
         too_long = len(self.solution) if self.shortens else mutation.LONGEST + 1
-        self.taste = plan.taste(self.table.target_lengths, too_long, self.size)
+        self.taste = plan.taste(self.table.target_lengths, too_long, self.size_to_beat)
         readings = self.scratch.readings[: len(cases)]
         readings[:, novelty.WANTED_LENGTH] = self.table.target_lengths
         readings[:, novelty.WANTED_FIRST] = self.table.targets[:, 0]
@@ -177,7 +178,7 @@ class Worker:
             self.attempts_to_shorten = 0
         if grade == Grade.GENERAL or self.shortens:
             self.attempt_ends = 0
-        self.solution, self.grade, self.size = solution, grade, size
+        self.solution, self.grade, self.size_to_beat = solution, grade, size
 
     def load_kernels(self) -> None:
         self.advance(1)
