@@ -68,15 +68,17 @@ def _key(job: Table) -> str:
     return _plan.digest({name: job[name] for name in names if name in job} | {"settings": settings})
 
 
-def is_earlier(job: Table, record: Table) -> bool:
-    """The record is of this run, made at an earlier revision of its method or preset."""
-    if not isinstance(stored := record["results"].get("settings"), dict):
-        return False
-    agrees = all(
-        spelled_out(job["method"], stored).get(n) == job["settings"][n] for n in job["given"]
-    )
-    earlier = (job | {"revision": n, "settings": stored} for n in range(1, job["revision"]))
-    return agrees and record["key"] in map(_key, earlier)
+def earlier_keys(runs: list[Run], records: list[Table]) -> dict[str, str]:
+    """For a run's key, that of its record from an earlier revision of its method or preset."""
+    keys, found = {record["key"] for record in records}, {}
+    stored = {repr(s): s for r in records if isinstance(s := r["results"].get("settings"), dict)}
+    for (key, _, job), settings in itertools.product(runs, stored.values()):
+        for revision in range(1, job.get("revision", 1)):
+            earlier = _key(job | {"revision": revision, "settings": settings})
+            used = spelled_out(job["method"], settings) if earlier in keys else None
+            if used is not None and all(used.get(n) == job["settings"][n] for n in job["given"]):
+                found[key] = earlier
+    return found
 
 
 def _revision(method: str, settings: Table) -> int:

@@ -7,6 +7,7 @@ import io
 import itertools
 import json
 import re
+import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -83,11 +84,17 @@ def _line(value: object) -> str:
     return json.dumps(files.plain(value), ensure_ascii=False)
 
 
-def write_index(folder: Path, plan_text: str, runs: Sequence[Run]) -> None:
+def show(folder: Path, plan_text: str, runs: Sequence[Run]) -> None:
+    """Write the index and the table of these runs. A table that somebody edited is kept."""
+    if planned(folder) and _is_edited(folder, _frame(folder)):
+        names = (folder / f"results-edited{f'-{n}' * (n > 1)}.csv" for n in itertools.count(1))
+        kept = (folder / TABLE).rename(next(name for name in names if not name.exists()))
+        print(f"{TABLE} was edited, and is kept as {kept}.", file=sys.stderr)
     version = PACKED_VERSION if (folder / PACKED).exists() else VERSION
     head = _line({"format": "bfkit-sweep", "version": version, "plan": plan_text})
     rows = ",\n".join(_line({"key": run.key, "labels": run.labels}) for run in runs)
     files.write_text(folder / INDEX, f'{head[:-1]}, "runs": [\n{rows}\n]}}\n')
+    files.write_text(folder / TABLE, _exported(_frame(folder)))
 
 
 def checkpoint(folder: Path, key: str) -> Path:
@@ -107,14 +114,13 @@ def write_record(folder: Path, key: str, record: Record, outputs: Mapping[str, b
         checkpoint(folder, key).unlink(missing_ok=True)
 
 
-def pack(folder: Path, plan_text: str, runs: Sequence[Run]) -> None:
+def pack(folder: Path, runs: Sequence[Run]) -> None:
     """Gather these runs' results into one file. Any others are left in files of their own."""
     others = {key: record for key, record in records(folder).items() if "key" in record}
     ours = [others.pop(run.key) for run in runs if run.key in others]
     for key, record in others.items():
         write_record(folder, key, record, {})
     files.write_text(folder / PACKED, "".join(f"{_line(record)}\n" for record in ours))
-    write_index(folder, plan_text, runs)
     for record in ours:
         (folder / "results" / f"{record['key']}.json").unlink(missing_ok=True)
     for name in ("results", "checkpoints"):
@@ -166,10 +172,6 @@ def _exported(frame: pd.DataFrame) -> str:
     return files.csv_text(frame if "lesson" in frame else frame.drop(columns=["settings", "curve"]))
 
 
-def export(folder: Path) -> None:
-    files.write_text(folder / TABLE, _exported(_frame(folder)))
-
-
 def _is_edited(folder: Path, frame: pd.DataFrame) -> bool:
     """The table holds something that no export of these runs, at any stage, would hold."""
 
@@ -186,11 +188,3 @@ def _is_edited(folder: Path, frame: pd.DataFrame) -> bool:
         return not (theirs["key"].equals(ours["key"]) and theirs[done].equals(ours[done]))
     except (KeyError, ValueError):
         return True
-
-
-def keep_edits(folder: Path) -> Path | None:
-    """Where the table has been moved to, if somebody had edited it."""
-    if not (planned(folder) and _is_edited(folder, _frame(folder))):
-        return None
-    names = (f"results-edited{f'-{n}' * (n > 1)}.csv" for n in itertools.count(1))
-    return (folder / TABLE).rename(next(folder / n for n in names if not (folder / n).exists()))

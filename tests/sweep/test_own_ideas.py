@@ -194,3 +194,13 @@ def test_runs_of_an_earlier_revision_stay_until_replaced(plan, sweep_here, monke
     assert status == 0 and keys == [runs_of(path)[1].key]
     assert "1 run(s) are of a method's earlier revision" in capsys.readouterr().out
     assert sweep_here(path, "--replace") == (0, [runs_of(path)[0].key])
+
+
+def test_an_earlier_revision_is_found_after_its_task_file_is_renamed(plan, sweep_here, monkeypatch):
+    sweep_here(path := plan("random"))
+    monkeypatch.setitem(_searches.REVISIONS, "random", 3)
+    path.with_name("twice.json").rename(path.with_name("moved.json"))
+    path.write_text(path.read_text().replace("twice.json", "moved.json"))
+    assert sweep_here(path) == (0, [])
+    path.write_text(path.read_text() + "settings: {max_length: 7}")
+    assert sweep_here(path) == (2, [])

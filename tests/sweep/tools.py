@@ -1,4 +1,4 @@
-from bfkit.sweep._running import read_plan
+from bfkit._cli.sweep import read_plan
 
 
 def runs_of(path):
