@@ -25,3 +25,14 @@ def reference():
 def ctrl_c_is_heard():
     """A shell starts a background job with SIGINT ignored, which its children inherit."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture
+def warm_kernels(monkeypatch):
+    """Notebooks that this process executes get kernels that are ready at once."""
+    if hasattr(os, "fork"):
+        from tests.warm_kernels import WarmKernel
+
+        monkeypatch.setattr(
+            "jupyter_client.provisioning.local_provisioner.launch_kernel", WarmKernel
+        )

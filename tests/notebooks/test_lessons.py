@@ -75,7 +75,7 @@ def test_committed_outputs_hold_under_nbval(path, tmp_path):
 
 
 @pytest.mark.slow
-def test_student_version_with_changed_parameters(path, tmp_path, monkeypatch):
+def test_student_version_with_changed_parameters(path, tmp_path, monkeypatch, warm_kernels):
     """One papermill run shows three things: parameters act, stubs do no harm, widgets hold."""
     monkeypatch.setenv("BFKIT_EXTREMES", "1")
     monkeypatch.chdir(tmp_path)

@@ -32,7 +32,7 @@ Monitor.update = _pressing
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch):
+def run(tmp_path, monkeypatch, warm_kernels):
     """Run a lesson up to a heading, from `notebooks/` as JupyterLab does, once it is edited."""
     (tmp_path / "notebooks").mkdir()
     monkeypatch.chdir(tmp_path / "notebooks")
@@ -94,7 +94,7 @@ def test_05_a_method_of_ones_own_joins_the_shipped_ones(run, tmp_path):
     shutil.copy(ROOT / "data/sweeps/ideas.py", tmp_path)
     plan = "tasks: [length, add, echo]\nmethods: [ideas.py:climb, random]\nbudget: 30000"
     (tmp_path / "plan.yaml").write_text(plan)
-    assert main(["sweep", str(tmp_path / "plan.yaml"), "--out", str(tmp_path / "mine")]) == 0
+    assert main(["sweep", "../plan.yaml", "--out", "../mine", "--workers", "1"]) == 0
     results = run("05", {"add_folder": "mine", "resamples": 100})["results"]
     assert {"solve", "random", "random (added)", "ideas.py:climb"} < set(
         results["share"]["seconds"]

@@ -23,9 +23,10 @@ def code_cells(path):
 def nbval(path, runs):
     """Compare a notebook with its stored outputs, strictly, on this interpreter."""
     command = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", "-x", "-q"]
+    alone = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": "nbval.plugin"}
     return subprocess.run(
         [*command, "-p", "no:cacheprovider", "--nbval-cell-timeout=300", str(path)],
-        env={**os.environ, "BFKIT_RUNS": str(runs), "PYTHONUTF8": "1"},
+        env={**os.environ, **alone, "BFKIT_RUNS": str(runs), "PYTHONUTF8": "1"},
         capture_output=True,
         encoding="utf-8",
     )
