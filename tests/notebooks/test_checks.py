@@ -113,16 +113,17 @@ def assert_fails(path, name, answer, label, most=SEEDS):
         assert exercise_of(path, name).hint in verdict.message
 
 
-def calls_of(path, name):
-    """The arguments and the result of each call that the check makes of the right answer."""
-    calls = []
+@functools.cache
+def trial_of(path, name):
+    """One check of the right answer: the first call's arguments and result, and the CPU time."""
+    calls, right, started = [], solution(path, name), time.process_time()
 
-    def watched(*arguments):
-        calls.append((arguments, solution(path, name)(*arguments)))
-        return copy.copy(calls[-1][1])
+    def watched(*arguments, **named):
+        calls.append((arguments, result := right(*arguments, **named)))
+        return result if len(calls) > 1 else copy.copy(result)
 
-    check(name, exercise_of(path, name), watched)
-    return calls
+    assert check(name, exercise_of(path, name), watched).status == "passed"
+    return *calls[0], time.process_time() - started
 
 
 @pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
@@ -152,7 +153,7 @@ def test_no_return_and_constants_fail(path, name):
 
 @each_exercise
 def test_a_right_result_fails_in_another_shape_or_for_other_arguments(path, name):
-    arguments, right = calls_of(path, name)[0]
+    arguments, right, _ = trial_of(path, name)
     if arguments:
         assert_fails(path, name, lambda *_: right, "the first result, every time", SEEDS // 4)
     for label, reshape in RESHAPED.items():
@@ -168,9 +169,8 @@ def test_a_right_result_fails_in_another_shape_or_for_other_arguments(path, name
 @each_exercise
 def test_every_mutant_of_the_solution_fails_unless_it_is_right_too(path, name):
     """Of an exercise in `SLOW`, two are tried, and all if `BFKIT_SEEDS` is set."""
-    exercise, started = exercise_of(path, name), time.process_time()
-    assert check(name, exercise, solution(path, name)).status == "passed"
-    impatient = dataclasses.replace(exercise, seconds=0.1 + 3 * (time.process_time() - started))
+    *_, seconds = trial_of(path, name)
+    impatient = dataclasses.replace(exercise_of(path, name), seconds=0.1 + 3 * seconds)
     found = list(mutated_solutions(path, name))
     right_too = getattr(cases(path), "EQUIVALENT", {}).get(name, {})
     assert right_too.keys() <= {"*", *(label for label, _ in found)}, "these are no mutants"
