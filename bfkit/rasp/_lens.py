@@ -7,14 +7,13 @@ import torch
 from transformer_lens import TransformerBridgeConfig
 from transformer_lens.model_bridge import TransformerBridge
 
-from bfkit.rasp._forward import Weights
+
+def _fill(parameter: torch.Tensor, array: np.ndarray) -> None:
+    """The array goes in the parameter's first corner, and the rest stays zero."""
+    parameter[tuple(map(slice, array.shape))] = torch.tensor(array)
 
 
-def _grown(array: np.ndarray, *shape: int) -> np.ndarray:
-    return np.pad(array, [(0, new - old) for new, old in zip(shape, array.shape)])
-
-
-def bridge(w: Weights, blocks: int, causal: bool) -> TransformerBridge:
+def bridge(w: dict[str, np.ndarray], blocks: int, causal: bool) -> TransformerBridge:
     """All its blocks have one shape, so each of ours is filled up with zeros."""
 
     def largest(name: str, axis: int) -> int:
@@ -40,27 +39,19 @@ def bridge(w: Weights, blocks: int, causal: bool) -> TransformerBridge:
         seed=0,  # so that the weights which we overwrite draw nothing from the caller's generator
     )
     model = TransformerBridge.boot_native(config, device="cpu", dtype=dtype)
-    filled = [
-        (model.embed.weight, w["embed"]),
-        (model.pos_embed.weight, w["position"]),
-        (model.unembed.weight, w["unembed"].T),
-    ]
-    for i in range(blocks):
-        attention, mlp = model.blocks[i].attn, model.blocks[i].mlp
-        for name, factor in (("q", root), ("k", 1), ("v", 1)):
-            matrix = _grown(w[f"{i}.{name}"] * factor, heads, width, size)
-            filled.append((getattr(attention, name).weight, matrix.mT.reshape(-1, width)))
-        first = getattr(mlp, "in")
-        filled += [
-            (attention.o.weight, _grown(w[f"{i}.o"], heads, size, width).reshape(-1, width).T),
-            (first.weight, _grown(w[f"{i}.w1"], width, units).T),
-            (first.bias, _grown(w[f"{i}.b1"], units)),
-            (mlp.out.weight, _grown(w[f"{i}.w2"], units, width).T),
-            (mlp.out.bias, w[f"{i}.b2"]),
-        ]
     with torch.no_grad():
         for parameter in model.parameters():
             parameter.zero_()
-        for parameter, array in filled:
-            parameter.copy_(torch.tensor(array))
+        _fill(model.embed.weight, w["embed"])
+        _fill(model.pos_embed.weight, w["position"])
+        _fill(model.unembed.weight, w["unembed"].T)
+        for i in range(blocks):
+            attention, mlp = model.blocks[i].attn, model.blocks[i].mlp
+            for name, factor in (("q", root), ("k", 1), ("v", 1)):
+                by_head = getattr(attention, name).weight.view(heads, size, width)
+                _fill(by_head.mT, w[f"{i}.{name}"] * factor)
+            _fill(attention.o.weight.T.view(heads, size, width), w[f"{i}.o"])
+            for layer, number in ((getattr(mlp, "in"), 1), (mlp.out, 2)):
+                _fill(layer.weight.T, w[f"{i}.w{number}"])
+                _fill(layer.bias, w[f"{i}.b{number}"])
     return model.eval()

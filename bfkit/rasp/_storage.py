@@ -2,42 +2,41 @@
 
 import hashlib
 import json
-from itertools import chain
 from typing import Any
 
 import numpy as np
-import safetensors
 import safetensors.numpy
 
 from bfkit._support import files, validate
-from bfkit._support.validate import brief
 from bfkit.errors import InputError
-from bfkit.rasp._forward import Weights
-from bfkit.rasp._nodes import Value
 
 FORMAT, VERSION = "bfkit-transformer", 2
+FIELDS = ("causal", "vocabulary", "outputs", "dimensions", "heads")  # of a Transformer
+_MALFORMED = (LookupError, TypeError, ValueError, AttributeError, RecursionError)
+Weights = dict[str, np.ndarray]
 Description = dict[str, Any]  # as JSON holds it
 
 
 def _checksum(text: str, weights: Weights) -> str:
-    digest = hashlib.sha256(text.encode())
-    for name in sorted(weights):
-        digest.update(weights[name].tobytes())
-    return digest.hexdigest()
+    tensors = b"".join(weights[name].tobytes() for name in sorted(weights))
+    return hashlib.sha256(text.encode() + tensors).hexdigest()
 
 
-def _tuples(value: Value) -> Value:
+def _tuples(value: Any) -> Any:
     return tuple(map(_tuples, value)) if isinstance(value, list) else value
 
 
-def write(path: files.PathLike, weights: Weights, description: Description) -> None:
-    try:
-        text = json.dumps({"format": FORMAT, "version": VERSION} | description, allow_nan=False)
-        faithful = _tuples(json.loads(text)["outputs"]) == tuple(description["outputs"])
-    except (TypeError, ValueError):
-        faithful = False
-    if not faithful:
-        raise InputError(f"JSON cannot hold these outputs: {brief(description['outputs'])}")
+def _fits_json(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_fits_json, value))
+    return isinstance(value, str | int | None) or (isinstance(value, float) and np.isfinite(value))
+
+
+def write(path: files.PathLike, weights: Weights, about: Description) -> None:
+    for value in about["vocabulary"] + about["outputs"]:
+        if not _fits_json(value):
+            raise InputError(f"JSON cannot hold the value {validate.brief(value)}")
+    text = json.dumps({"format": FORMAT, "version": VERSION} | about)
     arrays = {name: np.ascontiguousarray(array) for name, array in weights.items()}
     metadata = {"description": text, "sha256": _checksum(text, arrays)}
     try:
@@ -46,65 +45,45 @@ def write(path: files.PathLike, weights: Weights, description: Description) -> N
         raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
+def _is_whole(w: Weights, about: Description) -> bool:
+    """Whether the weights are finite floats of just the shapes that the description implies."""
+    width, special = len(about["dimensions"]), 1 + about["padded"]
+    shapes: dict[str, tuple[int, ...]] = {
+        "embed": (len(about["vocabulary"]) + special, width),
+        "position": (about["length"] + 1, width),
+        "unembed": (width, len(about["outputs"]) + special),
+    }
+    for i, heads in enumerate(map(len, about["heads"])):
+        keys, values, units = w[f"{i}.q"].shape[2], w[f"{i}.v"].shape[2], len(w[f"{i}.b1"])
+        shapes[f"{i}.q"] = shapes[f"{i}.k"] = (heads, width, keys)
+        shapes[f"{i}.v"], shapes[f"{i}.o"] = (heads, width, values), (heads, values, width)
+        shapes[f"{i}.w1"], shapes[f"{i}.b1"] = (width, units), (units,)
+        shapes[f"{i}.w2"], shapes[f"{i}.b2"] = (units, width), (width,)
+    names = sum(about["heads"], about["dimensions"])
+    return (
+        shapes == {name: array.shape for name, array in w.items()}
+        and all(array.dtype.char in "fd" and np.isfinite(array).all() for array in w.values())
+        and [type(about[name]) for name in FIELDS] == [bool, list, list, list, list]
+        and all(isinstance(name, str) for name in names)
+    )
+
+
 def read(path: files.PathLike) -> tuple[Weights, Description]:
     """The description's `outputs` have their tuples back, and what version 1 lacks is filled in."""
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
             weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-            metadata = file.metadata() or {}
-        text = metadata.get("description", "{}")
-        description = json.loads(text)
+            text, checksum = file.metadata()["description"], file.metadata().get("sha256")
+        about = {"causal": False, "padded": False} | json.loads(text)
+        is_intact = checksum == _checksum(text, weights)
+        if about["format"] == FORMAT and (is_intact or not checksum):
+            validate.check_version(path, about["version"], VERSION)
+            if (is_intact or about["version"] == 1) and _is_whole(weights, about):
+                return weights, about | {"outputs": list(_tuples(about["outputs"]))}
+    except InputError:  # a newer version
+        raise
     except OSError as error:
         raise InputError(f"cannot read {path}: {error!s:.100}") from None
-    except (TypeError, ValueError, AttributeError, RecursionError, safetensors.SafetensorError):
-        raise InputError(f"cannot read {path}: it is damaged, or is no safetensors file") from None
-    damaged = InputError(f"{path} is damaged: it does not match its checksum")
-    if "sha256" in metadata and metadata["sha256"] != _checksum(text, weights):
-        raise damaged
-    if not isinstance(description, dict) or description.get("format") != FORMAT:
-        raise InputError(
-            f"{path} has no {FORMAT} description: it is damaged, or Transformer.save did not "
-            "write it"
-        )
-    validate.check_version(path, description.get("version"), VERSION)
-    if description["version"] == 1:
-        description |= {"causal": False, "padded": False}
-    elif "sha256" not in metadata:
-        raise damaged
-    try:
-        _check(weights, description)
-        description["outputs"] = list(_tuples(description["outputs"]))
-    except (KeyError, IndexError, TypeError, ValueError, RecursionError) as error:
-        reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
-        raise InputError(f"{path} is damaged: {reason:.100}") from None
-    return weights, description
-
-
-def _check(w: Weights, about: Description) -> None:
-    lists = [about[name] for name in ("vocabulary", "outputs", "dimensions", "heads")]
-    if not all(isinstance(items, list) for items in (*lists, *about["heads"])):
-        raise InputError("its vocabulary, outputs, dimensions and heads must be lists")
-    if not all(isinstance(name, str) for name in chain(about["dimensions"], *about["heads"])):
-        raise InputError("the names of its dimensions and heads must be text")
-    if not all(isinstance(about[name], bool) for name in ("causal", "padded")):
-        raise InputError("causal and padded must be true or false")
-    width, extra = len(about["dimensions"]), 1 + about["padded"]
-    shapes: dict[str, tuple[int, ...]] = {
-        "embed": (len(about["vocabulary"]) + extra, width),
-        "position": (about["length"] + 1, width),
-        "unembed": (width, len(about["outputs"]) + extra),
-    }
-    for i, names in enumerate(about["heads"]):
-        keys, values, units = w[f"{i}.q"].shape[2], w[f"{i}.v"].shape[2], len(w[f"{i}.b1"])
-        shapes[f"{i}.q"] = shapes[f"{i}.k"] = (len(names), width, keys)
-        shapes[f"{i}.v"] = (len(names), width, values)
-        shapes[f"{i}.o"] = (len(names), values, width)
-        shapes[f"{i}.w1"], shapes[f"{i}.b1"] = (width, units), (units,)
-        shapes[f"{i}.w2"], shapes[f"{i}.b2"] = (units, width), (width,)
-    for name in sorted(shapes.keys() | w.keys()):
-        if name not in shapes:
-            raise InputError(f"{name} is no part of this model")
-        if w[name].shape != shapes[name] or w[name].dtype not in (np.float32, np.float64):
-            raise InputError(f"{name} must be floats of shape {shapes[name]}")
-        if not np.isfinite(w[name]).all():
-            raise InputError(f"{name} holds a number that is not finite")
+    except (*_MALFORMED, safetensors.SafetensorError):
+        pass
+    raise InputError(f"cannot read {path}: it is damaged, or Transformer.save did not write it")

@@ -2,7 +2,9 @@
 
 import base64
 import html
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 INK, GREY, RULE = "#1c1c1c", "#5f6368", "#c8ced4"
 KEY, QUERY, VALUE, OUTPUT, PLAIN = "#fbe3b5", "#cfe8f8", "#c9ecdf", "#f3d9e8", "#f1f3f4"
@@ -17,6 +19,8 @@ def escape(text: str) -> str:
 
 @dataclass
 class Drawing:
+    """Its size grows to hold whatever is drawn."""
+
     width: float = 0
     height: float = 0
     marks: list[str] = field(default_factory=list)
@@ -32,13 +36,10 @@ class Drawing:
         share = {"start": 1, "middle": 0.5, "end": 0}[anchor]
         self.reach(x + share * CHARACTER * len(text), y + 8)
 
-    def box(
-        self, x: float, y: float, width: float, height: float, fill: str, text: str = ""
-    ) -> None:
-        self.marks.append(
-            f'<rect x="{x:g}" y="{y:g}" width="{width:g}" height="{height:g}" fill="{fill}" '
-            f'stroke="{RULE}"/>'
-        )
+    def box(self, x: float, y: float, size: tuple[float, float], fill: str, text: str = "") -> None:
+        width, height = size
+        place = f'x="{x:g}" y="{y:g}" width="{width:g}" height="{height:g}"'
+        self.marks.append(f'<rect {place} fill="{fill}" stroke="{RULE}"/>')
         self.reach(x + width, y + height)
         if text:
             self.text(x + width / 2, y + height / 2, text, "middle")
@@ -76,3 +77,26 @@ class Drawing:
         """As HTML. JupyterLab removes inline SVG from a notebook not yet trusted, but not this."""
         data = base64.b64encode(self.svg(alt).encode()).decode()
         return f'<img src="data:image/svg+xml;base64,{data}" alt="{escape(alt)}">'
+
+
+@dataclass(frozen=True, repr=False)
+class Picture:
+    """Shows itself in a notebook. `val` is the program's output, and `text` its plain form."""
+
+    drawing: Drawing
+    alt: str
+    text: str
+    val: Any = None
+    folds: Sequence[tuple[str, Drawing]] = ()
+
+    def __repr__(self) -> str:
+        return self.text
+
+    def _repr_svg_(self) -> str:
+        return self.drawing.svg(self.alt)
+
+    def _repr_html_(self) -> str:
+        parts = [self.drawing.img(self.alt)]
+        for title, fold in self.folds:
+            parts.append(f"<details><summary>{escape(title)}</summary>{fold.img(title)}</details>")
+        return f'<div class="mathjax_ignore">{"".join(parts)}</div>'

@@ -42,8 +42,7 @@ class MazeEditor(widgets.VBox):
         if tool != "#":
             symbols[symbols.index(tool)] = "."
         symbols[cell] = "." if symbols[cell] == tool else tool
-        starts = range(0, len(symbols), self.width)
-        self.value = ["".join(symbols[i : i + self.width]) for i in starts]
+        self.value = maze.rows("".join(symbols), self.width)
 
     @traitlets.observe("value")
     def _paint(self, _change: object) -> None:

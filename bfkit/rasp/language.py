@@ -6,38 +6,39 @@ import inspect
 import math
 import numbers
 import operator
-from collections.abc import Callable, Container, Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from typing import Self, TypeAlias, overload
-
-import numpy as np
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias
 
 from bfkit._support.validate import brief
 from bfkit.errors import InputError
-from bfkit.rasp import _nodes, _pictures, diagrams
-from bfkit.rasp._evaluator import evaluate
-from bfkit.rasp._nodes import Function, Node, Value, describe, plain, sequence
-from bfkit.rasp._pictures import Picture
-from bfkit.rasp._slips import Explained
+from bfkit.rasp import _graph, _pictures, diagrams
+from bfkit.rasp._graph import COMPARISONS, LOGIC, Function, Node, Value, describe, plain, sequence
+from bfkit.rasp._operand import Operand
+from bfkit.rasp._svg import Picture
 
 Input = Iterable[Value]  # a string, a list or an array
 SOpLike: TypeAlias = "SOp | complex | str | Input"  # see `wrap`
 
+_RUN = 'run it first, as in program("abc").val'
+_CALL = 'run it on one string or list, such as "abc" or [1, 2, 3]'
+_COMPARE = "compare a key with a query first, as in (key(a) == query(b)).value(v)"
+_BRACKETS = "put brackets around each comparison that & or | joins"
+_MIRRORED = {operator.lt: operator.gt, operator.le: operator.ge}
+_MIRRORED |= {after: before for before, after in _MIRRORED.items()}
 _example: list[Value] = list("hello")
 
 
 @dataclass(frozen=True, eq=False)
-class Seq(Explained):
+class Seq(Operand):
     """An s-op's values on one input. `val` is the list, and `run` that s-op and input."""
 
     val: list[Value]
     layer: int = 0
-    run: tuple[Node, list[Value]] | None = field(default=None, kw_only=True)
+    run: tuple[Node, list[Value]] | None = None
 
-    _sort = "result"
-
-    def _quoted(self) -> str:
-        return brief(self.val)
+    _what = "a result, what a program gave on one input"
+    _advice = {"other": "do that to the program before you run it, or to the list in .val"}
 
     def toseq(self) -> list[Value]:
         return self.val
@@ -60,6 +61,8 @@ class Seq(Explained):
     def __eq__(self, other: object) -> bool:
         return self.val == list(other) if isinstance(other, Seq | list) else NotImplemented
 
+    __ne__ = object.__ne__
+
     def __repr__(self) -> str:
         return repr(self.val)
 
@@ -68,11 +71,10 @@ class Sel(Seq):
     """A selector's pattern on one input. `val` is indexed [key][query]."""
 
 
-class Program(Node, Explained):
+class Program(Node, Operand):
     """What s-ops and selectors share: they can be named, run and drawn."""
 
-    def _quoted(self) -> str:
-        return describe(self)
+    _quoted = describe
 
     def name(self, name: str) -> Self:
         """The same program, under a name that pictures and error messages use."""
@@ -82,14 +84,10 @@ class Program(Node, Explained):
         """A picture of the layers, attention patterns and values on `example`."""
         return _pictures.draw(self, sequence(example, "the example"))
 
-    @overload
-    def __call__(self, input: SOp) -> Self: ...
-    @overload
-    def __call__(self, input: Input) -> Seq: ...
-    def __call__(self, input: SOp | Input | None = None, *more: object) -> Node | Seq:
-        """Run on a string or list. Given an s-op, return the program that reads its output."""
+    def __call__(self, input: SOp | Input | None = None, *more: object) -> Any:
+        """The result on a string or list. Given an s-op, the program that reads its output."""
         if input is None or more:
-            raise self._slip("call", 'run it on one string or list, such as "abc" or [1, 2, 3]')
+            self._refuse("call")
         if isinstance(input, SOp):
             rebuilt: dict[Node, Node] = {}
             for node in self.nodes:
@@ -97,8 +95,8 @@ class Program(Node, Explained):
                 rebuilt[node] = input if node.kind == "tokens" else replace(node, parts=parts)
             return rebuilt[self]
         example = sequence(input, "the input")
-        values = np.asarray(evaluate(self, example)[self]).T.tolist()
-        return (Sel if self.is_selector else Seq)(values, self.layers, run=(self, example))
+        values = _graph.listed(self, _graph.evaluate(self, example)[self])
+        return (Sel if self.is_selector else Seq)(values, self.layers, (self, example))
 
     def __repr__(self) -> str:
         return f"<{describe(self)}: {self.layers} layers, {self.heads} heads>"
@@ -110,29 +108,34 @@ class Program(Node, Explained):
         return _pictures.on_example(self, _example)._repr_svg_()
 
 
-def _function(function: Function, role: str) -> Function:
-    if not callable(function) or isinstance(function, Explained):
-        raise InputError(f"{role}, not {brief(function)}")
-    return function
-
-
-def _operators(function: Function) -> tuple[Function, Function]:
-    """The methods for `sop + other` and `other + sop`."""
-    return (lambda a, b: SOp.zip(function, a, b)), (lambda b, a: SOp.zip(function, a, b))
+def _check_function(function: Function, parts: tuple[object, ...], usage: str) -> None:
+    if not (callable(function) and parts) or isinstance(function, Operand):
+        raise InputError(f"this takes a function, as in {usage}, and got {brief(function)}")
 
 
 class SOp(Program):
     """A sequence operation: one value at each position of the input."""
 
-    _sort = "s-op"
+    _what = "an s-op, a rule that gives a value at every position"
+    _advice = {
+        "value width": f"only a selector has that, so {_COMPARE}",
+        "val toseq": _RUN,
+        "call": _CALL,
+        "getitem setitem len": "for [i], len and sum use rasp.index(i, sop), rasp.length() and "
+        f"rasp.cumsum(sop), or {_RUN}",
+        "contains": "use sop.has(collection) at each position, or (key(sop) == query(x)).width()",
+        "bool": "`if`, `and`, `or`, `not`, `in`, `max` and `a < b < c` cannot test it, so "
+        f"use where(...), &, | and ~, and {_BRACKETS}",
+        "other": "to apply a Python function f to each value, write sop.map(f)",
+    }
 
     @staticmethod
     def zip(function: Function, *sops: SOpLike) -> SOp:
         """`function` of the s-ops' values, position by position."""
-        _function(function, "a map takes a function, as in rasp.SOp.zip(max, a, b) or a.map(str)")
-        if not sops:
-            raise InputError("a map takes a function and then s-ops, as in rasp.SOp.zip(max, a, b)")
+        _check_function(function, sops, "a.map(str) or rasp.SOp.zip(max, a, b)")
         return SOp("map", tuple(map(wrap, sops)), function)
+
+    _operate = zip
 
     def map(self, function: Function) -> SOp:
         return SOp.zip(function, self)
@@ -152,49 +155,30 @@ class SOp(Program):
     def sin(self) -> SOp:
         return self.map(math.sin)
 
-    def __neg__(self) -> SOp:
-        return self.map(operator.neg)
-
     def __round__(self, digits: int | None = None) -> SOp:
         return self.map(lambda value: round(value, digits))
-
-    def __abs__(self) -> SOp:
-        return self.map(abs)
-
-    def __invert__(self) -> SOp:
-        return self.map(operator.not_)
-
-    __add__, __radd__ = _operators(operator.add)
-    __sub__, __rsub__ = _operators(operator.sub)
-    __mul__, __rmul__ = _operators(operator.mul)
-    __truediv__, __rtruediv__ = _operators(operator.truediv)
-    __floordiv__, __rfloordiv__ = _operators(operator.floordiv)
-    __mod__, __rmod__ = _operators(operator.mod)
-    __pow__, __rpow__ = _operators(operator.pow)
-    __lshift__, __rlshift__ = _operators(operator.lshift)
-    __rshift__, __rrshift__ = _operators(operator.rshift)
-    __and__, __rand__ = _operators(operator.and_)
-    __or__, __ror__ = _operators(operator.or_)
-    __xor__, __rxor__ = _operators(operator.xor)
-    __lt__, __gt__ = _operators(operator.lt)[0], _operators(operator.gt)[0]
-    __le__, __ge__ = _operators(operator.le)[0], _operators(operator.ge)[0]
-    __eq__, __ne__ = _operators(operator.eq)[0], _operators(operator.ne)[0]
-    __hash__ = Node.__hash__
-
-
-def _join(function: Callable[[bool, bool], bool]) -> Function:
-    return lambda a, b: Selector.zip(function, a, b)
 
 
 class Selector(Program):
     """An attention pattern: for each query position, the key positions that it selects."""
 
-    _sort = "selector"
+    _what = "a selector, a pattern of which positions select which"
+    _advice = {
+        "val toseq": _RUN,
+        "call": _CALL,
+        "bool": f"`if`, `and`, `or` and `not` cannot test it, so use &, | and ~, and {_BRACKETS}",
+        "other": "make an s-op of it first, with .value(v) or .width()",
+    }
 
     @staticmethod
     def zip(function: Function, *selectors: Selector) -> Selector:
-        _function(function, "Selector.zip takes a function first, and then selectors")
+        _check_function(function, selectors, "rasp.Selector.zip(max, s, t)")
         return Selector("join", tuple(map(_selector, selectors)), function)
+
+    def _operate(self, function: Function, *operands: Any) -> Selector:
+        if function not in (*LOGIC, operator.eq, operator.ne, operator.not_):
+            self._refuse("other")
+        return Selector.zip(function, *operands)
 
     def value(self, values: SOpLike, default: Value = 0) -> SOp:
         """The sum of the selected values. One passes through as it is; none gives `default`."""
@@ -204,66 +188,51 @@ class Selector(Program):
         """How many keys each query selects."""
         return self.value(1)
 
-    def __invert__(self) -> Selector:
-        return Selector.zip(operator.not_, self)
 
-    __and__, __or__, __xor__ = _join(operator.and_), _join(operator.or_), _join(operator.xor)
-    __eq__, __ne__ = _join(operator.eq), _join(operator.ne)
-    __hash__ = Node.__hash__
-
-
-def _comparison(function: Function, mirrored: Function) -> Function:
-    def compare(side: Side, other: object) -> Selector:
-        if isinstance(other, Side) and other._role != side._role:
-            if isinstance(side, Key):
-                return select(side.sop, other.sop, function)
-            return select(other.sop, side.sop, mirrored)
-        advice = f"write {'query' if isinstance(side, Key) else 'key'}(...) around the other side"
-        if isinstance(other, Selector):
-            advice = "put brackets around each comparison that & or | joins"
-        raise InputError(
-            f"compare key(...) with query(...), not {side!r} with {brief(other)}: {advice}"
-        )
-
-    return compare
-
-
-class Side(Explained):
+class Side(Operand):
     """A key or a query, waiting to be compared with the other."""
 
-    _sort, _role = "side", ""
+    _what = "only half of a selector"
+    _advice = {
+        "operator map has round sin cos name": "work on the s-op inside the brackets, as in "
+        "key(indices + 1) or query(tokens.map(f))",
+        "comparison": "compare key(...) with query(...), so write key(...) around one side and "
+        f"query(...) around the other, and {_BRACKETS}",
+        "other": _COMPARE,
+    }
 
     def __init__(self, sop: SOpLike) -> None:
         self.sop = wrap(sop)
 
+    def _operate(self, function: Function, *operands: Any) -> Selector:
+        if function not in (*COMPARISONS, operator.and_, operator.or_):
+            self._refuse("operator")
+        left, right = operands
+        if isinstance(left, Key) and isinstance(right, Query):
+            return select(left.sop, right.sop, function)
+        if isinstance(left, Query) and isinstance(right, Key):
+            return select(right.sop, left.sop, _MIRRORED.get(function, function))
+        self._refuse("comparison")
+
     def __repr__(self) -> str:
-        return f"{self._role}({describe(self.sop)})"
+        return f"{type(self).__name__.lower()}({describe(self.sop)})"
 
     def _repr_html_(self) -> str:
         return self.sop._repr_html_()
 
-    _quoted = __repr__
-    __eq__, __ne__ = _comparison(operator.eq, operator.eq), _comparison(operator.ne, operator.ne)
-    __lt__, __gt__ = _comparison(operator.lt, operator.gt), _comparison(operator.gt, operator.lt)
-    __le__, __ge__ = _comparison(operator.le, operator.ge), _comparison(operator.ge, operator.le)
-    __and__ = _comparison(operator.and_, operator.and_)
-    __or__ = _comparison(operator.or_, operator.or_)
-
 
 class Key(Side):
-    _role = "key"
+    """What each position offers to be matched on."""
 
 
 class Query(Side):
-    _role = "query"
+    """What each position looks for."""
 
 
 def _selector(value: object) -> Selector:
-    if isinstance(value, Selector):
-        return value
-    if isinstance(value, Explained):
-        raise value._slip("operand")
-    raise InputError(f"{brief(value)} is not a selector: make one like key(a) == query(b)")
+    if not isinstance(value, Selector):
+        raise InputError(f"{brief(value)} is not a selector: make one like key(a) == query(b)")
+    return value
 
 
 def wrap(value: SOpLike) -> SOp:
@@ -271,15 +240,13 @@ def wrap(value: SOpLike) -> SOp:
     if isinstance(value, SOp):
         return value
     if isinstance(value, Selector | Side):
-        raise value._slip("operand")
+        value._refuse("other")
     data = plain(value)
     if isinstance(data, numbers.Number) or (isinstance(data, str) and len(data) == 1):
         return SOp("constant", data=data)
     if inspect.isroutine(data):
-        raise InputError(
-            f"`{data.__name__}` is a function, not an s-op: call it, as in rasp.length(), or "
-            "apply it to one with sop.map(f)"
-        )
+        advice = "call it, as in rasp.length(), or apply it to one with sop.map(f)"
+        raise InputError(f"`{data.__name__}` is a function, not an s-op: {advice}")
     return SOp("literal", data=tuple(sequence(data, "anything but an s-op or a number")))
 
 
@@ -288,19 +255,9 @@ def raw(values: Input) -> SOp:
     return SOp("literal", data=tuple(sequence(values)))
 
 
-def key(sop: SOpLike) -> Key:
-    """What each position offers to be matched on."""
-    return Key(sop)
-
-
-def query(sop: SOpLike) -> Query:
-    """What each position looks for."""
-    return Query(sop)
-
-
 def select(keys: SOpLike, queries: SOpLike, predicate: Function) -> Selector:
     """Position i selects every j for which `predicate(keys[j], queries[i])` holds."""
-    _function(predicate, "the predicate must be a function of key and query")
+    _check_function(predicate, (keys, queries), "rasp.select(a, b, lambda k, q: k < q)")
     return Selector("select", (wrap(keys), wrap(queries)), predicate)
 
 
@@ -308,13 +265,12 @@ def aggregate(selector: Selector, values: SOpLike, default: Value = 0, name: str
     """The same as `selector.value(values, default)`."""
     if isinstance(default, Program | Side):
         raise InputError(f"the default must be one plain value, not {default!r}: use where(...)")
-    parts = (_selector(selector), wrap(values))
-    return SOp("aggregate", parts, data=plain(default), label=name)
+    return SOp("aggregate", (_selector(selector), wrap(values)), data=plain(default), label=name)
 
 
 def where(condition: SOpLike, if_true: SOpLike, if_false: SOpLike) -> SOp:
     """RASP's `if`, position by position. Both branches are computed everywhere."""
-    return SOp.zip(_nodes.where, condition, if_true, if_false)
+    return SOp.zip(_graph.where, condition, if_true, if_false)
 
 
 def draw(thing: Program | Side | Seq | None = None, example: Input | None = None) -> Picture:
@@ -333,5 +289,6 @@ def set_example(example: Input) -> None:
     _example[:] = sequence(example)
 
 
+key, query = Key, Query
 tokens = identity = SOp("tokens")
 indices = SOp("indices")

@@ -58,7 +58,7 @@ def _change(gap: int, alpha: float) -> int:
 
 def build(height: int, width: int, alpha: float, gamma: float) -> SOp:
     """The step for every grid of one shape. Walls, start and goal are read from the string."""
-    cells = height * width
+    cells, no_walls = height * width, ["." * width] * height
     register_at = cells + 1
     table_at = register_at + REGISTER_BITS + 1
     digit = tokens.map(lambda token: max(0, HEX.find(token)))
@@ -68,15 +68,13 @@ def build(height: int, width: int, alpha: float, gamma: float) -> SOp:
         return index(table_at + 2 * entry, entries).name(name)
 
     def neighbour(place: tuple[int, int], action: int) -> int:
-        row = min(max(place[0] + maze.MOVES[action][0], 0), height - 1)
-        return row * width + min(max(place[1] + maze.MOVES[action][1], 0), width - 1)
+        return maze.move(no_walls, place[0] * width + place[1], action)
 
     bits, register = _generator(register_at)
     # A pair cannot be summed, so this has one value a cell and a second agent is an error.
     places = indices.map(lambda i: divmod(i % cells, width))
-    place = (
-        (key(tokens.has("@$").name("is agent")) == query(True)).value(places, (0, 0)).name("place")
-    )
+    is_agent = tokens.has("@$").name("is agent")
+    place = (key(is_agent) == query(True)).value(places, (0, 0)).name("place")
     cell = place.map(lambda place: place[0] * width + place[1]).name("cell")
     _, greedy = _smallest([read(4 * cell + a, f"Q(cell, {a})") for a in range(4)])
     explores = (bits[0] + bits[1] + bits[2] == 3).name("explores")
@@ -109,14 +107,12 @@ def _is_halving(value: float) -> bool:
     return math.frexp(value)[0] == 0.5
 
 
-def _check_register(register: object) -> str:
+def _check_register(register: object) -> None:
     if not (isinstance(register, str) and re.fullmatch(f"[01]{{{REGISTER_BITS}}}", register)):
-        raise InputError(
-            f'register must be a string of 11 bits, such as "00010100001", not {brief(register)}'
-        )
+        wanted = 'a string of 11 bits, such as "00010100001"'
+        raise InputError(f"register must be {wanted}, not {brief(register)}")
     if "1" not in register:
         raise InputError("an all-zero register stays zero and never explores: set at least one bit")
-    return register
 
 
 class QLearner:
@@ -139,10 +135,9 @@ class QLearner:
             raise InputError(f"alpha must be 1, 1/2, 1/4, 1/8 and so on, not {alpha!r}")
         if not (self.gamma == 1 or _is_halving(1 - self.gamma)):
             raise InputError(f"gamma must be 1, or 0, 1/2, 3/4, 7/8 and so on, not {gamma!r}")
+        _check_register(register)
         cells = "".join(self.grid)
-        self.start = (
-            f"{cells.replace('S', '$')}|{_check_register(register)}|{'00' * 4 * len(cells)}"
-        )
+        self.start = f"{cells.replace('S', '$')}|{register}|{'00' * 4 * len(cells)}"
         self.shortest = maze.distances(self.grid)[cells.index("G")]
         self.program = build(len(self.grid), len(self.grid[0]), self.alpha, self.gamma)
         self._warn_if_too_far()
@@ -160,8 +155,8 @@ class QLearner:
                 stacklevel=3,
             )
 
-    def _fields(self, state: object) -> tuple[str, str]:
-        """The grid and the table of a valid state."""
+    def _fields(self, state: object) -> tuple[str, str, bytearray]:
+        """The grid, the register and the table of a valid state."""
         cells = len(self.grid) * len(self.grid[0])
         form = rf"([.#SG@$]{{{cells}}})\|([01]{{{REGISTER_BITS}}})\|([0-9a-f]{{{8 * cells}}})"
         found = re.fullmatch(form, state) if isinstance(state, str) else None
@@ -174,11 +169,7 @@ class QLearner:
             if sum(map(found[1].count, symbols)) != 1:
                 raise InputError(f"the state's grid {found[1]!r} must have exactly one {meaning}")
         _check_register(found[2])
-        return found[1], found[3]
-
-    def _rows(self, cells: str) -> list[str]:
-        width = len(self.grid[0])
-        return [cells[i : i + width] for i in range(0, len(cells), width)]
+        return found[1], found[2], bytearray.fromhex(found[3])
 
     def step(self, state: str) -> str:
         """The next state. Any maze of this learner's shape will do."""
@@ -187,13 +178,12 @@ class QLearner:
 
     def q_values(self, state: str) -> np.ndarray:
         """The state's costs to go, indexed [row, column, action]."""
-        entries = np.frombuffer(bytes.fromhex(self._fields(state)[1]), dtype=np.uint8)
-        return entries.reshape(len(self.grid), -1, 4) / UNIT
+        return np.reshape(self._fields(state)[2], (len(self.grid), -1, 4)) / UNIT
 
     def greedy_moves(self, state: str) -> float:
         """How many greedy moves lead from start to goal: infinity if they go round in a loop."""
         cells = self._fields(state)[0].replace("$", "S")
-        rows = self._rows(cells)
+        rows = maze.rows(cells, len(self.grid[0]))
         policy = self.q_values(state).argmin(axis=2).ravel()
         cell = cells.index("S")
         for moves in range(1, len(cells)):
@@ -204,15 +194,15 @@ class QLearner:
 
     def _plainly(self, state: str) -> tuple[str, bool]:
         """The next state, and whether the agent reached the goal."""
-        cells, table = self._fields(state)
-        register, q, bits = state.split("|")[1], bytearray.fromhex(table), []
+        cells, register, q = self._fields(state)
+        bits = []
         for _ in range(DRAWS):
             register = str(int(register[10] != register[8])) + register[:10]
             bits.append(int(register[9]))
         cell = max(cells.find("@"), cells.find("$"))
         costs = q[4 * cell : 4 * cell + 4]
         action = 2 * bits[3] + bits[4] if all(bits[:3]) else costs.index(min(costs))
-        new = maze.move(self._rows(cells), cell, action)
+        new = maze.move(maze.rows(cells, len(self.grid[0])), cell, action)
         arrived = cells[new] == "G"
         target = _target(0 if arrived else min(q[4 * new : 4 * new + 4]), self.gamma)
         q[4 * cell + action] += _change(target - costs[action], self.alpha)

@@ -1,7 +1,7 @@
 """Small RASP programs. Each takes its sequence last, and works at any length."""
 
 from bfkit.errors import InputError
-from bfkit.rasp._nodes import Value
+from bfkit.rasp._graph import Value
 from bfkit.rasp.language import SOp, SOpLike, indices, key, query, tokens, where, wrap
 
 REGISTER_BITS = 11

@@ -1,6 +1,5 @@
 """Grids: what makes one valid, how moves work, and how far away the goal is."""
 
-from collections import deque
 from collections.abc import Sequence
 
 from bfkit._support.validate import brief
@@ -22,16 +21,12 @@ def check_grid(grid: Sequence[str]) -> tuple[str, ...]:
         raise InputError(f"the grid is ragged: its rows have lengths {widths}, which must be equal")
     cells = "".join(grid)
     if strange := sorted(set(cells) - set(".#SG")):
-        raise InputError(
-            f"the grid holds {strange[0]!r}: use . for floor, # for wall, S for start, G for goal"
-        )
+        raise InputError(f"the grid holds {strange[0]!r}: use . floor, # wall, S start and G goal")
     for symbol, meaning in (("S", "start"), ("G", "goal")):
         if (count := cells.count(symbol)) != 1:
             raise InputError(f"the grid must have exactly one {meaning} {symbol}, not {count}")
     if cells.index("G") not in distances(grid):
-        raise InputError(
-            f"the grid {brief(list(grid))} is unsolvable: no path leads from S to the goal G"
-        )
+        raise InputError(f"the grid {brief(list(grid))} is unsolvable: no path leads from S to G")
     return tuple(grid)
 
 
@@ -46,11 +41,14 @@ def move(grid: Sequence[str], cell: int, action: int) -> int:
 def distances(grid: Sequence[str]) -> dict[int, int]:
     """The fewest moves from the start to each cell that can be reached."""
     start = "".join(grid).index("S")
-    found, frontier = {start: 0}, deque([start])
-    while frontier:
-        cell = frontier.popleft()
+    found, queue = {start: 0}, [start]
+    for cell in queue:  # which grows as we go
         for action in range(len(MOVES)):
             if (neighbour := move(grid, cell, action)) not in found:
                 found[neighbour] = found[cell] + 1
-                frontier.append(neighbour)
+                queue.append(neighbour)
     return found
+
+
+def rows(cells: str, width: int) -> list[str]:
+    return [cells[i : i + width] for i in range(0, len(cells), width)]

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,14 +13,27 @@ from numpy.typing import ArrayLike
 from bfkit._support import files, validate
 from bfkit._support.validate import brief
 from bfkit.errors import InputError
-from bfkit.rasp import _forward, _storage
-from bfkit.rasp._nodes import Value, sequence
+from bfkit.rasp import _storage
+from bfkit.rasp._graph import Value, sequence
 
 if TYPE_CHECKING:
     from transformer_lens.model_bridge import TransformerBridge
 
 Tokens = Iterable[Value]
+Seen = dict[tuple[bool, int], np.ndarray]  # a pass's activations, by `is_head` and `step`
 _AT_ONCE = 2**21  # numbers in the largest array of one pass over part of a batch
+
+
+class Edit(NamedTuple):
+    """The `part` of one activation is replaced by `values`.
+
+    That is what the heads of block `step` bring, before `o`, or else the stream at stage `step`.
+    """
+
+    is_head: bool
+    step: int
+    part: tuple[Any, ...]
+    values: ArrayLike
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,7 +51,7 @@ class Transformer:
     dimensions: list[str]
     heads: list[list[str]]
     causal: bool = False
-    edits: tuple[_forward.Edit, ...] = ()  # see `patch`
+    edits: tuple[Edit, ...] = ()  # see `patch`
 
     @property
     def length(self) -> int:
@@ -88,12 +100,53 @@ class Transformer:
             )
         return [self.outputs[i] for i in real.tolist()]
 
-    def _stream(self, ids: np.ndarray) -> Iterator[np.ndarray]:
-        return _forward.stream(self.weights, ids, len(self.heads), self.causal, self.edits)
+    def _shares(self, queries: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        """Attention weights, [query, key], before they are divided by their sum."""
+        scores = queries @ keys.mT
+        if self.causal:
+            scores[..., ~np.tri(self.length + 1, dtype=bool)] = -np.inf
+        scores -= scores.max(axis=-1, keepdims=True)
+        return np.exp(scores, out=scores)
 
-    def _output_ids(self, ids: np.ndarray) -> np.ndarray:
-        (x,) = deque(self._stream(ids), maxlen=1)
-        return (x @ self.weights["unembed"]).argmax(axis=-1)
+    def _attend(self, x: np.ndarray, block: int) -> np.ndarray:
+        """What the heads bring to each position, before `o`: [position, head, value]."""
+        q, k, v = (x[..., None, :, :] @ self.weights[f"{block}.{name}"] for name in "qkv")
+        for queries, keys, values in zip(*(each.swapaxes(0, -3) for each in (q, k, v))):
+            # Often every position after the start asks the same, and one answer does for all.
+            if not self.causal and (queries[..., 2:, :] == queries[..., 1:-1, :]).all():
+                queries = queries[..., :2, :]
+            shares = self._shares(queries, keys)
+            answers = shares @ values / shares.sum(axis=-1, keepdims=True)
+            values[..., :1, :], values[..., 1:, :] = answers[..., :1, :], answers[..., 1:, :]
+        return v.swapaxes(-3, -2)
+
+    def _forward(self, ids: np.ndarray, seen: Seen | None = None) -> np.ndarray:
+        """The output ids, for one input or a batch. The activations are put in `seen`."""
+
+        def visit(is_head: bool, step: int, activation: np.ndarray) -> np.ndarray:
+            for edit in self.edits:
+                if (edit.is_head, edit.step) == (is_head, step):
+                    activation = activation.copy()
+                    activation[edit.part] = edit.values
+            if seen is not None:
+                seen[is_head, step] = activation
+            return activation
+
+        w = self.weights
+        x = visit(False, 0, w["embed"][ids] + w["position"])
+        for i in range(len(self.heads)):
+            if len(o := w[f"{i}.o"]):
+                brought = visit(True, i, self._attend(x, i))
+                x = x + brought.reshape(*ids.shape, -1) @ o.reshape(-1, x.shape[-1])
+            x = visit(False, 2 * i + 1, x)
+            hidden = np.maximum(x @ w[f"{i}.w1"] + w[f"{i}.b1"], 0)
+            x = visit(False, 2 * i + 2, x + hidden @ w[f"{i}.w2"] + w[f"{i}.b2"])
+        return (x @ w["unembed"]).argmax(axis=-1)
+
+    def _activations(self, input: Tokens) -> Seen:
+        seen: Seen = {}
+        self._forward(self.encode(input), seen)
+        return seen
 
     def __call__(self, input: Tokens) -> list[Value]:
         """The output. A list of lists, or of strings that are not tokens, is taken as a batch."""
@@ -103,7 +156,7 @@ class Transformer:
         all_inputs = all(isinstance(item, kinds) for item in items)
         if all_inputs and not all(isinstance(item, str) and len(item) == 1 for item in items):
             return self.batch(items)
-        return self.decode(self._output_ids(self.encode(items)))
+        return self.decode(self._forward(self.encode(items)))
 
     def batch(self, inputs: Iterable[Tokens]) -> list[list[Value]]:
         """The output for each input. Their lengths may differ."""
@@ -112,23 +165,23 @@ class Transformer:
         size = max(1, _AT_ONCE // (widest * (self.length + 1)))
         for start in range(0, len(listed), size):
             ids = np.array([self.encode(input) for input in listed[start : start + size]])
-            outputs += [self.decode(row) for row in self._output_ids(ids)]
+            outputs += [self.decode(row) for row in self._forward(ids)]
         return outputs
 
     def step(self, state: str) -> str:
         """The output as a string, ready to be the next input."""
-        return "".join(map(str, self.decode(self._output_ids(self.encode(state)))))
+        return "".join(map(str, self.decode(self._forward(self.encode(state)))))
 
     def stream(self, input: Tokens) -> np.ndarray:
         """The residual stream, [stage, position, dimension]: first, and after each half block."""
-        return np.stack(list(self._stream(self.encode(input))))
+        return np.stack([x for (is_head, _), x in self._activations(input).items() if not is_head])
 
     def attention(self, input: Tokens, block: int) -> np.ndarray:
         """One block's attention weights, [head, query, key]."""
         block = validate.whole("block", block, 0, len(self.heads) - 1)
         x = self.stream(input)[2 * block]
-        patterns = _forward.patterns(self.weights, x, block, self.causal)
-        return np.array(patterns).reshape(-1, len(x), len(x))
+        shares = self._shares(x @ self.weights[f"{block}.q"], x @ self.weights[f"{block}.k"])
+        return shares / shares.sum(axis=-1, keepdims=True)
 
     def patch(
         self,
@@ -146,31 +199,24 @@ class Transformer:
         """
         if (dimension is None) == (head is None):
             raise InputError("name one thing to change: either dimension=... or head=...")
-        blocks: Sequence[int] = range(max(len(self.heads), 1))
+        blocks = list(enumerate(self.heads))
+        steps = range(2 * len(blocks) + 1)
         if block is not None:
-            blocks = [validate.whole("block", block, 0, blocks[-1])]
+            i = validate.whole("block", block, 0, max(len(blocks) - 1, 0))
+            blocks, steps = blocks[i : i + 1], steps[2 * i : 2 * i + 3]
         chosen = range(self.length) if positions is None else sequence(positions, "positions")
-        rows = np.array(
-            [validate.whole("a position", p, 0, self.length - 1) + 1 for p in chosen], int
-        )
-        seen = self.stream(source) if source is not None else None
+        rows = np.array([validate.whole("a position", p, 0, self.length - 1) for p in chosen], int)
+        part: tuple[Any, ...]
         if dimension is not None:
-            index = _only_one("dimension", dimension, self.dimensions)
-            values = np.zeros((2 * len(self.heads) + 1, self.length + 1))
-            values = values if seen is None else seen[:, :, index]
-            edits = [
-                _forward.Edit(i, False, index, rows, values[2 * i : 2 * i + 3]) for i in blocks
-            ]
+            d = _only_one("dimension", dimension, self.dimensions)
+            is_head, part = False, np.s_[..., rows + 1, d]
         else:
-            places = [(i, h) for i in blocks if self.heads for h in range(len(self.heads[i]))]
-            names = [self.heads[i][h] for i, h in places]
-            i, h = places[
-                _only_one("head" if block is None else f"head of block {block}", head, names)
-            ]
-            values = np.zeros((self.length + 1, 1))
-            if seen is not None:
-                values = _forward.moved(self.weights, seen[2 * i], i, self.causal)[:, h]
-            edits = [_forward.Edit(i, True, h, rows, values)]
+            heads = [(i, h, name) for i, names in blocks for h, name in enumerate(names)]
+            what = "head" if block is None else f"head of block {block}"
+            i, h, _ = heads[_only_one(what, head, [name for _, _, name in heads])]
+            is_head, steps, part = True, range(i, i + 1), np.s_[..., rows + 1, h, :]
+        seen = None if source is None else self._activations(source)
+        edits = [Edit(is_head, i, part, seen[is_head, i][part] if seen else 0) for i in steps]
         return replace(self, edits=(*self.edits, *edits))
 
     def ablate(
@@ -202,22 +248,20 @@ class Transformer:
         try:
             from bfkit.rasp import _lens
         except ImportError as error:
-            raise ImportError(
-                'this needs TransformerLens 4: pip install "transformer-lens>=4.5,<5"'
-            ) from error
+            advice = 'pip install "transformer-lens>=4.5,<5"'
+            raise ImportError(f"this needs TransformerLens 4: {advice}") from error
         return _lens.bridge(self._weights_alone("convert"), len(self.heads), self.causal)
 
     def save(self, path: files.PathLike) -> None:
         """One safetensors file, with a JSON description and a checksum in its metadata."""
-        described = ("length", "padded", "causal", "vocabulary", "outputs", "dimensions", "heads")
-        _storage.write(path, self._weights_alone("save"), {n: getattr(self, n) for n in described})
+        about = {name: getattr(self, name) for name in ("length", "padded", *_storage.FIELDS)}
+        _storage.write(path, self._weights_alone("save"), about)
 
     @staticmethod
     def load(path: files.PathLike) -> Transformer:
         """What `save` wrote, in this version or an earlier one."""
         weights, about = _storage.read(path)
-        fields = ("vocabulary", "outputs", "dimensions", "heads", "causal")
-        return Transformer(weights, *(about[name] for name in fields))
+        return Transformer(weights, **{name: about[name] for name in _storage.FIELDS})
 
 
 def _only_one(what: str, name: str | None, names: list[str]) -> int:

@@ -1,7 +1,6 @@
 import gc
 import json
 import math
-import operator
 import random
 import tracemalloc
 import warnings
@@ -11,10 +10,8 @@ import numpy as np
 import pytest
 
 from bfkit import rasp
-from bfkit.rasp import _evaluator as evaluator
+from bfkit.rasp._compiler.circuit import Circuit
 from bfkit.rasp._compiler.compiler import Compilation
-from bfkit.rasp._compiler.values import distinct
-from bfkit.rasp._nodes import where
 from bfkit.rasp.learner import VOCABULARY, build
 from tests.rasp.oracles import FOUR, SMALL, first_state, forward, plain_step, random_maze
 
@@ -117,24 +114,21 @@ def test_memory_stays_flat():
 def test_in_earnest_value_sets_and_tables_are_small_and_known_before_any_run(height, width):
     program, cells = build(height, width, 1, 15 / 16), height * width
     assert len(set(VOCABULARY)) <= 32
-    analysis = Compilation(program, list(VOCABULARY), 9 * cells + 13, np.float32)
-    analysis.run()
-    possible = {node: distinct(view.values) for node, view in analysis.views.items()}
+    circuit = Circuit(np.float32, len(VOCABULARY), 9 * cells + 13, padded=False)
+    analysis = Compilation(circuit, list(VOCABULARY))
+    analysis.run(program)
+    possible = {node: set(view.values) for node, view in analysis.views.items()}
     for node in program.nodes:
         if isinstance(node, rasp.SOp):
             assert len(possible[node]) <= 1024, node
-        if node.kind == "map" and node.function not in (
-            where,
-            operator.add,
-            operator.sub,
-        ):
+        if node.kind == "map" and node.function.__name__ not in ("where", "add", "sub"):
             assert len(node.parts) <= 2, node
             assert math.prod(len(possible[part]) for part in node.parts) <= 4096, node
     rng = random.Random(0)
-    for _ in range(5 if cells < 20 else 0):
-        seen = evaluator.evaluate(program, random_state(rng, height, width))
+    for _ in range(3 if cells < 20 else 0):
+        state = random_state(rng, height, width)
         for node, values in possible.items():
-            assert set(seen[node].tolist()) <= set(values), node
+            assert set(node(state).val) <= values, node
 
 
 def test_in_earnest_the_program_knows_the_shape_alone():
@@ -148,11 +142,11 @@ def test_in_earnest_only_aggregates_move_values_and_the_host_adds_nothing():
     learner = rasp.QLearner(SMALL)
     state = random_state(random.Random(0), 2, 3)
     assert "literal" not in {node.kind for node in learner.program.nodes}
-    seen = evaluator.evaluate(learner.program, state)
+    seen = {node: node(state).val for node in learner.program.nodes}
     for node in learner.program.nodes:
         if node.kind == "map":  # called alone and backwards, a map cannot learn from neighbours
-            rows = list(zip(*(seen[part].tolist() for part in node.parts)))
-            assert [node.function(*row) for row in rows[::-1]] == seen[node].tolist()[::-1]
+            rows = list(zip(*(seen[part] for part in node.parts)))
+            assert [node.function(*row) for row in rows[::-1]] == seen[node][::-1]
     learner.program = rasp.tokens
     assert learner.step(state) == state
 

@@ -1,38 +1,34 @@
 """Maps of s-ops, built in a circuit."""
 
-from __future__ import annotations
-
 import math
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from bfkit.rasp._compiler import mlp
-from bfkit.rasp._compiler.circuit import Circuit
-from bfkit.rasp._compiler.forms import ONE, ZERO, Form, Refusal
-from bfkit.rasp._compiler.values import (
-    MAX_ENTRIES,
-    NOWHERE,
-    Coding,
-    Source,
-    View,
-    by_position,
-    check_count,
-    classes,
-    constant,
-    derive,
-    shared_source,
-    view,
-)
-from bfkit.rasp._nodes import COMPARISONS, Function, Value, among, plain, where
+from bfkit.errors import InputError
+from bfkit.rasp._compiler import mlp, values
+from bfkit.rasp._compiler.circuit import ONE, ZERO, Circuit, Form
+from bfkit.rasp._compiler.values import NOWHERE, Coding, Source, View, check_count, derive
+from bfkit.rasp._graph import COMPARISONS, Function, Value, plain, where
 
+MAX_ENTRIES = 2**16  # of one table
 _MAX_LINEAR = 2**20  # larger integers are treated as labels
 _MAX_FREE = 64  # values of a named s-op; a table of two with more would be too long
 
 
 def _is_integer(v: View) -> bool:
     return all(type(value) in (int, bool) and abs(value) <= _MAX_LINEAR for value in v.values)
+
+
+def share_a_source(views: Iterable[View]) -> bool:
+    return len({view.source for view in views} - {NOWHERE}) <= 1
+
+
+def check_repeats(first: object, second: object) -> None:
+    """Two results of a user's function on the same arguments."""
+    if first != second:
+        raise InputError("its function gives different answers to the same arguments")
 
 
 class Arithmetic:
@@ -42,24 +38,15 @@ class Arithmetic:
         self.circuit, self.vocabulary = circuit, vocabulary
         self.token = Source(list(range(len(vocabulary))))
         self.position = Source(list(range(circuit.length)))
+        self.position.built[tuple(self.position.codes)] = circuit.rank - 1
         self.faults: list[Form] = []
-        ranks = range(1, circuit.length + 1)
-        circuit.name = "position"
-        self.rank = circuit.embedding(ranks, False)
-        self.position.built[tuple(self.position.codes)] = self.rank - 1
-        # Kept no larger than the rank, since a noisy weight leaks a share of whatever it reads.
-        shrink = 1 << circuit.length.bit_length()
-        circuit.name = f"position²/{shrink}"
-        self.square = circuit.embedding([rank**2 for rank in ranks], False, 1 / shrink)
 
-    def coding(self, values: Iterable[Value]) -> Coding:
-        return Coding(values, self.vocabulary)
+    def coding(self, found: Iterable[Value]) -> Coding:
+        return Coding(found, self.vocabulary)
 
     def number(self, v: View, code: Callable[[Value], int] = int) -> Form:
         """The view's codes in the residual stream."""
         source, outputs = v.source, [code(value) for value in v.values]
-        if max(map(abs, outputs)) >= 2**53:
-            raise Refusal("precision: its numbers do not fit in float64")
         if len(set(outputs)) == 1:
             return ONE * outputs[0]
         if source.form is not None:
@@ -72,6 +59,10 @@ class Arithmetic:
             source.built[shape] = self._look_up(source, outputs) - outputs[0]
         return source.built[shape] + outputs[0]
 
+    def relative(self, v: View, coding: Coding, origin: int) -> tuple[Form, int, int]:
+        """Its codes minus `origin`, and their range. A head that selects nothing gives zero."""
+        return self.number(v, coding) - origin, coding.codes[0] - origin, coding.codes[-1] - origin
+
     def _look_up(self, source: Source, outputs: list[int]) -> Form:
         if source.form is None:
             return self.circuit.embedding(outputs, source is self.token)
@@ -82,9 +73,9 @@ class Arithmetic:
         coding = self.coding(v.values)
         codes = v.map(coding)
         form = self.number(codes) if v.source.form else self._look_up(v.source, codes.values)
-        if len(form.terms) > 1 or form.terms[0][1] != 1:
+        if form == ONE or [weight for _, weight in form.terms] != [1]:
             form = mlp.copy(self.circuit, form, coding.codes[0], coding.codes[-1])
-        dimension = self.circuit.dimensions[form.terms[0][0]]
+        ((dimension, _),) = form.terms
         dimension.name, dimension.named = name, True
         if v.source is self.position:  # which the compiler knows without reading it
             first = codes.values[0]
@@ -94,7 +85,7 @@ class Arithmetic:
         source = Source(coding.codes)
         if len(coding.codes) <= _MAX_FREE:
             places = codes.map(coding.codes.index)
-            source.possible = by_position(self.position, places, len(coding.codes))
+            source.possible = values.by_position(self.position, places, len(coding.codes))
         else:
             source = derive(self.position, [codes], lambda code: code) or source
         source.form = form
@@ -104,20 +95,20 @@ class Arithmetic:
         self.faults.append(self.number(happened))
 
     def map(self, function: Function, views: list[View]) -> View:
-        if shared_source(views) is None:
+        if not share_a_source(views):
             if function is where:
                 return self.where(*views)
             if len(views) == 2 and all(map(_is_integer, views)):
-                if function is operator.add or function is operator.sub:
-                    return self.add(views[0], views[1].map(lambda b: function(0, b)))
-                if among(function, COMPARISONS):
-                    difference = self.add(views[0], views[1].map(operator.neg))
+                if function in (operator.add, operator.sub):
+                    return self._add(views[0], views[1].map(lambda b: function(0, b)))
+                if function in COMPARISONS:
+                    difference = self._add(views[0], views[1].map(operator.neg))
                     return difference.map(lambda d: function(d, 0))
         return self._tabulate(function, views)
 
-    def add(self, a: View, b: View) -> View:
+    def _add(self, a: View, b: View) -> View:
         if (source := derive(self.position, [a, b], operator.add)) is None:
-            fewer, more = sorted((np.unique(v.values).astype(np.int64) for v in (a, b)), key=len)
+            fewer, more = sorted((np.unique(v.values).astype(int) for v in (a, b)), key=len)
             sums: set[int] = set()
             for value in fewer:
                 sums.update((more + value).tolist())
@@ -125,7 +116,7 @@ class Arithmetic:
             source = Source(sorted(sums))
         check_count(len(source.codes), "it can take")
         source.form = self.number(a) + self.number(b)
-        return view(source, source.codes)
+        return View(source)
 
     def where(self, condition: View, if_true: View, if_false: View) -> View:
         condition = condition.map(bool)
@@ -145,37 +136,32 @@ class Arithmetic:
     def _by_difference(self, condition: View, yes: Form, no: Form) -> Form | None:
         """A choice that goes by the branches' own difference, as a minimum does, is one table."""
         source = condition.source
-        if source.form is None:
-            return None
         for sign in (1, -1):
-            if (offset := (yes - no - source.form * sign).constant) is not None:
+            if source.form and (offset := (yes - no - source.form * sign).constant()) is not None:
                 gaps = [(sign * x + offset) * on for x, on in zip(source.codes, condition.values)]
                 return no + self.number(View(source, gaps))
         return None
 
-    def _cases(self, numbers: list[View], counts: list[int]) -> View:
-        """One number for each combination of several that can occur."""
-        varying = [which for which in numbers if which.source is not NOWHERE]
+    def _cases(self, digits: Sequence[View], bases: list[int]) -> View:
+        """The number that has these digits: one for each combination of them that can occur."""
+        varying = [digit for digit in digits if digit.source is not NOWHERE]
         if len(varying) < 2:
-            return varying[0] if varying else constant(0)
-        places = [math.prod(counts[i + 1 :]) for i in range(len(counts))]
-        source = None
-        if math.prod(counts) < 2**53:
-            source = derive(
-                self.position, numbers, lambda *x: np.asarray(sum(map(operator.mul, x, places)))
-            )
-        entries = len(source.codes) if source else math.prod(counts)
-        check_count(entries, "its table would have", MAX_ENTRIES)
+            return (varying or digits)[0]
+        entries, source = math.prod(bases), None
+        places = [math.prod(bases[i + 1 :]) for i in range(len(bases))]
+        if entries < 2**53:
+            source = derive(self.position, digits, lambda *x: sum(map(operator.mul, x, places)))
+        check_count(len(source.codes) if source else entries, "its table would have", MAX_ENTRIES)
         source = source or Source(list(range(entries)))
-        source.form = sum((self.number(x) * place for x, place in zip(numbers, places)), ZERO)
-        return view(source, source.codes)
+        source.form = sum((self.number(x) * place for x, place in zip(digits, places)), ZERO)
+        return View(source)
 
     def _tabulate(self, function: Function, views: list[View]) -> View:
         """Any function: number the combinations of its arguments, and look that number up."""
         sources = list(dict.fromkeys(v.source for v in views))
         places = [[i for i, v in enumerate(views) if v.source is source] for source in sources]
-        numbers, groups = zip(*(classes([views[i] for i in members]) for members in places))
-        case = self._cases(list(numbers), [len(rows) for rows in groups])
+        digits, groups = zip(*(values.classes([views[i] for i in members]) for members in places))
+        case = self._cases(digits, [len(rows) for rows in groups])
 
         def attempt(number: int) -> Value:
             arguments: dict[int, Value] = {}
@@ -188,11 +174,10 @@ class Arithmetic:
                 return error
 
         results = {number: attempt(number) for number in sorted(set(case.values))}
-        if any(repr(result) != repr(attempt(number)) for number, result in results.items()):
-            raise Refusal("its function gives different answers to the same arguments")
+        check_repeats(repr(results), repr({number: attempt(number) for number in results}))
         good = {n: result for n, result in results.items() if not isinstance(result, Exception)}
         if not good:
-            raise Refusal(f"it fails on every input ({results[case.values[0]]})")
+            raise InputError(f"it fails on every input ({results[case.values[0]]})")
         if len(good) < len(results):
             self.fault(case.map(lambda number: number not in good))
         stand_in = next(iter(good.values()))

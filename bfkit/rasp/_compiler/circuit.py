@@ -11,28 +11,41 @@ which is 0 there, and every head makes that position attend to itself.
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bfkit.rasp._compiler.forms import ONE, START, Features, Form, Imprecise, Refusal, Units
+from bfkit.errors import InputError
 
 MAX_PARAMETERS = 50_000_000
 
 
-@dataclass(eq=False)
-class Head:
-    """`scores` ends with the start position's feature."""
+class Imprecise(Exception):
+    """The floating-point type is too narrow for a proof."""
 
+
+def check_size(parameters: int) -> None:
+    if parameters > MAX_PARAMETERS:
+        raise InputError(f"too many values: it takes over {MAX_PARAMETERS:,} parameters")
+
+
+def require(error: float) -> None:
+    """Neighbouring whole numbers must stay well apart."""
+    if not error < 0.25:
+        raise Imprecise(f"rounding errors could reach {error:.2g}")
+
+
+class Head(NamedTuple):
     name: str
     scores: Features
-    gain: float
-    skips_padding: bool
+    gain: float  # what `o` multiplies the values by
 
 
-@dataclass
+@dataclass(eq=False)
 class Dimension:
     """`stage` is 0 for the embeddings, 2i + 1 for block i's attention and 2i + 2 for its MLP."""
 
@@ -43,89 +56,116 @@ class Dimension:
     error: float = 0.0
     named: bool = False  # it is a named s-op, whose readers must not go round it
     scale: float = 1  # the stream holds the number times this power of two
+    serial: int = field(default_factory=itertools.count().__next__)
     # Just one of these writes it.
-    by_token: np.ndarray | None = None
-    by_position: np.ndarray | None = None
+    by_token: Sequence[int] = ()
+    by_position: Sequence[int] = ()
     by_head: tuple[Head, Form] | None = None
     by_units: Units = field(default_factory=list)
 
     @property
+    def reads(self) -> list[Form]:
+        if self.by_head:
+            return [self.by_head[1], *itertools.chain(*self.by_head[0].scores)]
+        return [form for form, _ in self.by_units]
+
+
+@dataclass(frozen=True)
+class Form:
+    """A whole-number combination of dimensions, as (dimension, coefficient) pairs, oldest first."""
+
+    terms: tuple[tuple[Dimension, int], ...] = ()
+
+    def __add__(self, other: Form | int) -> Form:
+        total = dict(self.terms)
+        for d, weight in other.terms if isinstance(other, Form) else [(_ONE, other)]:
+            total[d] = total.get(d, 0) + weight
+        terms = [term for term in total.items() if term[1]]
+        return Form(tuple(sorted(terms, key=lambda term: term[0].serial)))
+
+    def __mul__(self, factor: int) -> Form:
+        return Form(tuple((d, weight * int(factor)) for d, weight in self.terms if factor))
+
+    def __sub__(self, other: Form | int) -> Form:
+        return self + other * -1
+
+    def constant(self) -> int | None:
+        """Its value, if that is the same at every position of every input."""
+        return sum(w for _, w in self.terms) if all(d is _ONE for d, _ in self.terms) else None
+
     def size(self) -> float:
-        return max(-self.low, self.high) + self.error
+        """A bound on every partial sum met while computing it."""
+        return sum(abs(weight) * (max(-d.low, d.high) + d.error) for d, weight in self.terms)
+
+    def highest(self) -> int:
+        return sum(weight * (d.high if weight > 0 else d.low) for d, weight in self.terms)
+
+    def inherited(self) -> float:
+        """The error that it gets from its dimensions."""
+        return sum(abs(weight) * d.error for d, weight in self.terms)
+
+    def reads_position(self) -> bool:
+        """Only such a form can be other than zero on the padding."""
+        return any(d.by_position for d, _ in self.terms)
+
+
+Features = tuple[tuple[Form, Form], ...]  # (query, key) pairs; a score is the sum of their products
+Units = list[tuple[Form, float]]  # the sum of weight × relu(form)
+
+_ONE = Dimension("one", 0, 1, 1, by_token=[1])
+FLAGS = _ONE, Dimension("start", 0, 0, 1), Dimension("padding", 0, 0, 1)  # the kinds of token
+ONE, START, PADDING = (Form(((flag, 1),)) for flag in FLAGS)
+ZERO = Form()
+
+
+def stage(*forms: Form) -> int:
+    """The one after which all the forms can be read."""
+    return max((d.stage for form in forms for d, _ in form.terms), default=0)
 
 
 class Circuit:
-    def __init__(
-        self, dtype: type[np.floating], vocabulary_size: int, length: int, padded: bool
-    ) -> None:
-        self.dtype, self.length, self.padded = np.dtype(dtype), length, padded
+    """Each method that adds a dimension gives its form, and takes `low` and `high` as its range."""
+
+    def __init__(self, dtype: type[np.floating], tokens: int, length: int, padded: bool) -> None:
+        self.dtype, self.tokens, self.length, self.padded = dtype, tokens, length, padded
         self.roundoff = float(np.finfo(dtype).eps) / 2
         # exp(-gap / 2) is exactly zero in this type, and exp(-sink) is below its precision.
-        self.gap, self.sink = (256, 24) if self.dtype == np.float32 else (2048, 48)
-        self.name = ""  # of the s-op being built; whatever is added takes it
-        self.ids = np.arange(vocabulary_size + 1 + padded) - vocabulary_size  # 0 is the start's
-        self.dimensions = [
-            Dimension("one", 0, 1, 1, by_token=self.ids < 0),
-            Dimension("start", 0, 0, 1, by_token=self.ids == 0),
-            Dimension("padding", 0, 0, 1, by_token=self.ids == 1),
-        ]
-        self._heads: dict[tuple[int, str, Features], Head] = {}
-        self._units: set[Form] = set()
-        self._columns = len(self.ids) + length  # weights for each dimension, apart from units
+        self.gap, self.sink = (256, 24) if dtype is np.float32 else (2048, 48)
+        self.dimensions = list(FLAGS)
+        self._read: set[Form] = set()
+        self.name = "position"  # of the s-op being built; whatever is added takes it
+        self.rank = self._add(0, 1, length, by_position=range(1, length + 1))
+        # Kept no larger than the rank, since a noisy weight leaks a share of whatever it reads.
+        shrink, squares = 1 << length.bit_length(), [(i + 1) ** 2 for i in range(length)]
+        self.name = f"position²/{shrink}"
+        self.square = self._add(0, 1, length**2, by_position=squares, scale=1 / shrink)
 
-    def stage(self, *forms: Form) -> int:
-        return max((self.dimensions[d].stage for f in forms for d, _ in f.terms), default=0)
-
-    def size(self, form: Form) -> float:
-        """A bound on every partial sum met while computing the form."""
-        return sum(abs(weight) * self.dimensions[d].size for d, weight in form.terms)
-
-    def highest(self, form: Form) -> int:
-        dimensions = self.dimensions
-        return sum(w * (dimensions[d].high if w > 0 else dimensions[d].low) for d, w in form.terms)
-
-    def inherited(self, form: Form) -> float:
-        return sum(abs(weight) * self.dimensions[d].error for d, weight in form.terms)
-
-    def rounding(self, size: float, terms: int, inexact: bool) -> float:
+    def rounding(self, size: float, terms: int = 0, inexact: bool = False) -> float:
         """The most that rounding adds to a sum of products whose magnitudes total `size`."""
         if size * self.roundoff >= 1:
             raise Imprecise(f"its arithmetic reaches {size:.1e}")
         return 2 * (terms + 1) * self.roundoff * size if inexact else 0.0
 
     def error(self, form: Form) -> float:
-        inherited = self.inherited(form)
-        return inherited + self.rounding(self.size(form), len(form.terms), inherited > 0)
+        inherited = form.inherited()
+        return inherited + self.rounding(form.size(), len(form.terms), inherited > 0)
 
-    def require(self, error: float) -> None:
-        """Neighbouring whole numbers must stay well apart."""
-        if not error < 0.25:
-            raise Imprecise(f"rounding errors could reach {error:.2g}")
-
-    def reads_position(self, form: Form) -> bool:
-        """Only such a form can be other than zero on the padding."""
-        return any(self.dimensions[d].by_position is not None for d, _ in form.terms)
-
-    def _add(self, dimension: Dimension) -> Form:
-        self.rounding(dimension.size, 0, False)
-        self.require(dimension.error)
+    def _add(self, stage: int, low: int, high: int, error: float = 0, **writer: Any) -> Form:
+        dimension = Dimension(f"({self.name})", stage, low, high, error, **writer)
+        self.rounding(max(-low, high) + error)
+        require(error)
         self.dimensions.append(dimension)
-        self._units.update(form for form, _ in dimension.by_units)
-        if len(self.dimensions) * (self._columns + 2 * len(self._units)) > MAX_PARAMETERS:
-            raise Refusal(f"too many values: it takes over {MAX_PARAMETERS:,} parameters")
-        return Form(((len(self.dimensions) - 1, 1),))
+        self._read.update(dimension.reads)
+        check_size(len(self.dimensions) * (self.tokens + self.length + len(self._read)))
+        return Form(((dimension, 1),))
 
-    def embedding(self, numbers: Sequence[int], by_token: bool, scale: float = 1) -> Form:
+    def embedding(self, numbers: Sequence[int], by_token: bool) -> Form:
         """A number for each token, or for each position."""
-        dimension = Dimension(self.name, 0, min(numbers), max(numbers), scale=scale)
-        if by_token:
-            dimension.by_token = np.pad(numbers, (0, 1 + self.padded))
-        else:
-            dimension.by_position = np.pad(numbers, (1, 0))
-        return self._add(dimension)
+        writer = {"by_token" if by_token else "by_position": numbers}
+        return self._add(0, min(numbers), max(numbers), **writer)
 
     def relus(self, units: Units, low: int, high: int, flat: bool = False) -> Form:
-        """The units' sum, from `low` to `high`. Where it is `flat`, its inputs' errors vanish."""
+        """The units' sum. Where it is `flat`, its inputs' errors vanish."""
         merged: dict[Form, float] = {}
         for form, weight in units:
             merged[form] = merged.get(form, 0) + weight
@@ -134,64 +174,61 @@ class Circuit:
         for form, weight in units:
             own = self.error(form)
             inexact |= own > 0
-            error += abs(weight) * (own - flat * self.inherited(form))
-            total += abs(weight) * (max(self.highest(form), 0) + own)
+            error += abs(weight) * (own - flat * form.inherited())
+            total += abs(weight) * (max(form.highest(), 0) + own)
         halves = any(weight % 1 for _, weight in units)
         error += self.rounding(total * (1 + halves), len(units), inexact)
-        stage = self.stage(*merged) // 2 * 2 + 2
-        return self._add(Dimension(self.name, stage, low, high, error, by_units=units))
+        return self._add(stage(*merged) // 2 * 2 + 2, low, high, error, by_units=units)
 
     def rounded(self, x: Form, low: int, high: int) -> Form:
         """`x` without its error: added to a number too large to have a fraction, and taken off."""
-        self.require(self.error(x))
-        self.rounding(4 * self.size(x), 0, False)
+        self.rounding(4 * x.size())
         large = ONE * round(0.75 / self.roundoff)
-        units: Units = [(x + large, 1), (large, -1)]
-        return self._add(
-            Dimension(self.name, self.stage(x) // 2 * 2 + 2, low, high, by_units=units)
-        )
+        return self._add(stage(x) // 2 * 2 + 2, low, high, by_units=[(x + large, 1), (large, -1)])
 
     def _score_error(self, features: Features, inherited: bool = True) -> float:
-        size = sum(self.size(q) * self.size(k) for q, k in features)
+        size = sum(q.size() * k.size() for q, k in features)
         errors = [
-            (self.error(q) - (not inherited) * self.inherited(q)) * (self.size(k) + self.error(k))
-            + self.error(k) * self.size(q)
+            (self.error(q) - (not inherited) * q.inherited()) * (k.size() + self.error(k))
+            + self.error(k) * q.size()
             for q, k in features
         ]
-        inexact = any(self.inherited(form) for pair in features for form in pair)
+        inexact = any(form.inherited() for pair in features for form in pair)
         return sum(errors) + self.rounding(size + 1, len(features) + 1, inexact)
 
+    def _head(self, features: Features, sink: int, skips_padding: bool) -> Head:
+        """A lead of 1 in `features` leaves a key no weight. The start position scores `sink`.
+
+        The start and the padding attend to the start alone.
+        """
+        scores = [(q * self.gap, k) for q, k in features]
+        to_start = ONE * sink + START * self.gap
+        if self.padded:
+            reach = sum(q.size() * k.size() for q, k in scores) + to_start.size()
+            strongly = PADDING * math.ceil(2 * reach + self.gap)
+            scores += [(ONE * -1, strongly)] * skips_padding
+            to_start += strongly
+        return Head(self.name, (*scores, (to_start, START)), math.exp(sink))
+
     def _attend(self, head: Head, value: Form, low: int, high: int, error: float) -> Form:
-        forms = (form for pair in head.scores for form in pair)
-        stage = (self.stage(value, *forms) + 1) // 2 * 2 + 1
-        alike = stage, head.name, head.scores
-        self._columns += 2 + 2 * len(head.scores) * (alike not in self._heads)
-        head = self._heads.setdefault(alike, head)
-        low, high = min(low, 0), max(high, 0)
-        return self._add(Dimension(self.name, stage, low, high, error, by_head=(head, value)))
+        after = (stage(value, *itertools.chain(*head.scores)) + 1) // 2 * 2 + 1
+        return self._add(after, min(low, 0), max(high, 0), error, by_head=(head, value))
 
-    def _sharp(self, features: Features, skips_padding: bool) -> Head:
-        """It attends to the key that wins by 1 or more. Softmax gives the others exactly 0."""
-        scores = tuple((q * self.gap, k) for q, k in (*features, (START, START)))
-        return Head(self.name, scores, 1, skips_padding)
-
-    def fetch(
-        self, source: Form, rank: Form, square: Form, value: Form, low: int, high: int
-    ) -> Form:
-        """The value at the position whose `rank` (1, 2, …) is `source`; 0 fetches zero.
+    def fetch(self, source: Form, value: Form, low: int, high: int) -> Form:
+        """The value at the position whose rank (1, 2, …) is `source`; 0 fetches zero.
 
         The score 2·source·rank − rank² is −(rank − source)² plus a term that all keys share, so an
         error in `source` costs the winner only twice that error.
         """
-        features = ((source * 2, rank), (ONE * -1, square))
-        self.require(self.inherited(source) + self._score_error(features, inherited=False))
-        return self._attend(self._sharp(features, False), value, low, high, self.error(value))
+        features = ((source * 2, self.rank), (ONE * -1, self.square))
+        require(source.inherited() + self._score_error(features, inherited=False))
+        return self._attend(self._head(features, 0, False), value, low, high, self.error(value))
 
     def pick(self, faults: Features, preference: Form, value: Form, low: int, high: int) -> Form:
         """The value at the faultless key of highest `preference` (1 to length), or else zero."""
         features = (*((q * -(self.length + 1), k) for q, k in faults), (ONE, preference))
-        self.require(self._score_error(features))
-        return self._attend(self._sharp(features, True), value, low, high, self.error(value))
+        require(self._score_error(features))
+        return self._attend(self._head(features, 0, True), value, low, high, self.error(value))
 
     def total(self, faults: Features, value: Form, most_keys: int, low: int, high: int) -> Form:
         """The sum of the values at the faultless keys.
@@ -199,13 +236,12 @@ class Circuit:
         Softmax would give their mean. Here the start position outscores them by `sink` and takes
         nearly all the weight, which leaves each exp(-sink) however many there are.
         """
-        sink = (ONE * self.sink + START * self.gap, START)
-        scores = (*((q * -self.gap, k) for q, k in faults), sink)
-        blur = self._score_error(scores)
-        self.require(blur)
+        to_start = ONE * self.sink + START * self.gap, START
+        blur = self._score_error((*((q * self.gap, k) for q, k in faults), to_start))
+        require(blur)
         roundings = 2 * self.length + len(value.terms) + (2 * self.sink if blur else 0) + 16
         relative = math.expm1(2 * blur) + 2 * roundings * self.roundoff
         relative += 2 * self.length * math.exp(-self.sink)
-        error = most_keys * (self.size(value) * relative + 2 * self.error(value))
-        head = Head(self.name, scores, math.exp(self.sink), True)
+        error = most_keys * (value.size() * relative + 2 * self.error(value))
+        head = self._head(tuple((q * -1, k) for q, k in faults), self.sink, True)
         return self._attend(head, value, low, high, error)

@@ -1,141 +1,101 @@
 """From a circuit to arrays: drop what nothing reads, keep the padding inert, and name the rest."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from bfkit.rasp._compiler.circuit import MAX_PARAMETERS, Circuit, Head
-from bfkit.rasp._compiler.forms import ONE, PADDING, START, Features, Form, Refusal
+from bfkit.rasp._compiler.circuit import FLAGS, PADDING, Circuit, Dimension, Form, Head, check_size
 
 
-def _unique(names: Iterable[str], taken: set[str]) -> list[str]:
-    found = []
-    for name in names:
-        candidate, count = name, 1
-        while candidate in taken:
-            count += 1
-            candidate = f"{name} #{count}"
-        taken.add(candidate)
-        found.append(candidate)
-    return found
+def _unique(name: str, taken: set[str]) -> str:
+    candidate, count = name, 1
+    while candidate in taken:
+        count += 1
+        candidate = f"{name} #{count}"
+    taken.add(candidate)
+    return candidate
 
 
-def _needed(circuit: Circuit, logits: Sequence[Form]) -> list[int]:
+def _needed(circuit: Circuit, logits: Sequence[Form]) -> list[Dimension]:
     """The dimensions that are named, or that the output depends on."""
-    needed = {d for form in (ONE, START, *logits) for d, _ in form.terms}
-    heads: set[Head] = set()
-    for d, dimension in reversed(list(enumerate(circuit.dimensions))):
-        if d in needed or dimension.named:
-            forms = [form for form, _ in dimension.by_units]
-            if dimension.by_head:
-                head, value = dimension.by_head
-                forms = [
-                    value,
-                    *(form for pair in head.scores if head not in heads for form in pair),
-                ]
-                heads.add(head)
-            needed.update([d], (read for form in forms for read, _ in form.terms))
-    return sorted(needed)
+    needed = {*FLAGS[:2], *(d for form in logits for d, _ in form.terms)}
+    for dimension in reversed(circuit.dimensions):
+        if dimension in needed or dimension.named:
+            needed.update([dimension], (d for form in dimension.reads for d, _ in form.terms))
+    return [dimension for dimension in circuit.dimensions if dimension in needed]
 
 
 class Layout:
-    """The weights of a finished circuit. Row i of the stream is its dimension `kept[i]`."""
+    """The weights of a finished circuit, and the names of its dimensions and heads."""
 
     def __init__(self, circuit: Circuit, logits: Sequence[Form]) -> None:
-        self.circuit, self.kept = circuit, _needed(circuit, logits)
-        self.row = {d: row for row, d in enumerate(self.kept)}
-        self.dimensions = [circuit.dimensions[d] for d in self.kept]
-        self.parameters = 0
-        self.weights = {
-            "embed": self._zeros(len(circuit.ids), len(self.kept)),
-            "position": self._zeros(circuit.length + 1, len(self.kept)),
-        }
-        for row, dimension in enumerate(self.dimensions):
-            for name, numbers in (
-                ("embed", dimension.by_token),
-                ("position", dimension.by_position),
-            ):
-                if numbers is not None:
-                    self.weights[name][:, row] = numbers * dimension.scale
+        self.circuit, self.parameters = circuit, 0
+        self.rows = {dimension: row for row, dimension in enumerate(_needed(circuit, logits))}
+        self.weights = self._embeddings()
         self.heads: list[list[str]] = []
         taken: set[str] = set()
-        for i in range((circuit.stage(*(Form(((d, 1),)) for d in self.kept)) + 1) // 2):
+        for i in range((max(d.stage for d in self.rows) + 1) // 2):
             moves: dict[Head, list[tuple[Form, int]]] = {}
-            for row, dimension in enumerate(self.dimensions):
-                if dimension.stage == 2 * i + 1 and dimension.by_head:
-                    head, value = dimension.by_head
-                    moves.setdefault(head, []).append((value, row))
+            for d, row in self.rows.items():
+                if d.stage == 2 * i + 1 and d.by_head:
+                    moves.setdefault(d.by_head[0], []).append((d.by_head[1], row))
             block = self._attention(moves) | self._mlp(2 * i + 2)
             self.weights |= {f"{i}.{name}": array for name, array in block.items()}
-            self.heads.append(_unique((head.name for head in moves), taken))
-        self.weights["unembed"] = self._readers(logits)
-
-    def names(self) -> list[str]:
-        """A name for each dimension. Named s-ops choose first; working values are in brackets."""
-        order = sorted(self.kept, key=lambda d: not self.circuit.dimensions[d].named)
-        wanted = (
-            dimension.name if dimension.named or d < 3 else f"({dimension.name})"
-            for d in order
-            for dimension in [self.circuit.dimensions[d]]
-        )
-        names = dict(zip(order, _unique(wanted, set())))
-        return [names[d] for d in self.kept]
+            self.heads.append([_unique(head.name, taken) for head in moves])
+        self.weights["unembed"] = self._zeros(len(self.rows), len(logits))
+        for logit, column in zip(logits, self.weights["unembed"].T):
+            self._read(logit, column)
+        taken = set()  # named s-ops choose first
+        names = {d: _unique(d.name, taken) for d in sorted(self.rows, key=lambda d: not d.named)}
+        self.names = [names[d] for d in self.rows]
 
     def _zeros(self, *shape: int) -> np.ndarray:
         self.parameters += math.prod(shape)
-        if self.parameters > MAX_PARAMETERS:
-            raise Refusal(f"too many values: it takes over {MAX_PARAMETERS:,} parameters")
+        check_size(self.parameters)
         return np.zeros(shape, self.circuit.dtype)
 
-    def _readers(self, forms: Sequence[Form], matrix: np.ndarray | None = None) -> np.ndarray:
-        matrix = self._zeros(len(self.kept), len(forms)) if matrix is None else matrix
-        for column, form in enumerate(forms):
-            for d, weight in form.terms:
-                matrix[self.row[d], column] = weight / self.circuit.dimensions[d].scale
-        return matrix
+    def _read(self, form: Form, column: np.ndarray, factor: float = 1) -> None:
+        """Fill a column of a matrix, so that it reads `form` from the stream."""
+        for d, weight in form.terms:
+            column[self.rows[d]] = weight / d.scale * factor
 
-    def _scores(self, head: Head) -> Features:
-        """The padding attends to the start alone, and only a fetch may attend to the padding."""
-        if not self.circuit.padded:
-            return head.scores
-        reach = sum(self.circuit.size(q) * self.circuit.size(k) for q, k in head.scores)
-        strongly = PADDING * math.ceil(2 * reach + self.circuit.gap)
-        *features, (query, key) = head.scores
-        skip = [(ONE * -1, strongly)] * head.skips_padding
-        return (*features, *skip, (query + strongly, key))
+    def _embeddings(self) -> dict[str, np.ndarray]:
+        tokens, special = self.circuit.tokens, 1 + self.circuit.padded
+        embed = self._zeros(tokens + special, len(self.rows))
+        position = self._zeros(self.circuit.length + 1, len(self.rows))
+        embed[tokens:, 1 : 1 + special] = np.eye(special)  # the start's flag, and the padding's
+        for d, row in self.rows.items():
+            embed[:tokens, row] = d.by_token or 0
+            position[1:, row] = np.multiply(d.by_position or 0, d.scale)
+        return {"embed": embed, "position": position}
 
     def _attention(self, moves: dict[Head, list[tuple[Form, int]]]) -> dict[str, np.ndarray]:
-        scores, width = [self._scores(head) for head in moves], len(self.kept)
-        keys, values = max(map(len, scores), default=1), max(map(len, moves.values()), default=1)
-        q, k, v = (self._zeros(len(moves), width, columns) for columns in (keys, keys, values))
-        o = self._zeros(len(moves), values, width)
+        keys = max((len(head.scores) for head in moves), default=1)
+        values = max(map(len, moves.values()), default=1)
+        q, k, v = (self._zeros(len(moves), len(self.rows), size) for size in (keys, keys, values))
+        o = self._zeros(len(moves), values, len(self.rows))
         for h, (head, moved) in enumerate(moves.items()):
-            self._readers([query for query, _ in scores[h]], q[h])
-            self._readers([key for _, key in scores[h]], k[h])
-            for column, pair in enumerate(scores[h]):  # of like size, they bear the most noise
-                query, key = (max(self.circuit.size(form), 1) for form in pair)
-                shift = 2.0 ** round(math.log2(query / key) / 2)
-                q[h, :, column] /= shift
-                k[h, :, column] *= shift
-            self._readers([value for value, _ in moved], v[h])
-            for column, (_, row) in enumerate(moved):
+            for column, (query, key) in enumerate(head.scores):
+                # Queries and keys of like size bear the most noise.
+                shift = 2.0 ** round(math.log2(max(query.size(), 1) / max(key.size(), 1)) / 2)
+                self._read(query, q[h, :, column], 1 / shift)
+                self._read(key, k[h, :, column], shift)
+            for column, (value, row) in enumerate(moved):
+                self._read(value, v[h, :, column])
                 o[h, column, row] = head.gain
         return {"q": q, "k": k, "v": v, "o": o}
 
     def _mlp(self, stage: int) -> dict[str, np.ndarray]:
         units: dict[Form, dict[int, float]] = {}
-        for row, dimension in enumerate(self.dimensions):
-            for form, weight in dimension.by_units if dimension.stage == stage else ():
+        for d, row in self.rows.items():
+            for form, weight in d.by_units if d.stage == stage else ():
                 units.setdefault(form, {})[row] = weight
-        w2 = self._zeros(len(units), len(self.kept))
-        for unit, outputs in enumerate(units.values()):
+        w1, w2 = self._zeros(len(self.rows), len(units)), self._zeros(len(units), len(self.rows))
+        for unit, (form, outputs) in enumerate(units.items()):
+            if self.circuit.padded and form.reads_position():
+                form -= PADDING * math.ceil(2 * form.size())  # which switches the unit off there
+            self._read(form, w1[:, unit])
             w2[unit, list(outputs)] = list(outputs.values())
-        w1 = self._readers([self._off_on_padding(form) for form in units])
         b1, b2 = (self._zeros(size) for size in w2.shape)
         return {"w1": w1, "b1": b1, "w2": w2, "b2": b2}
-
-    def _off_on_padding(self, form: Form) -> Form:
-        if self.circuit.padded and self.circuit.reads_position(form):
-            return form - PADDING * math.ceil(2 * self.circuit.size(form))
-        return form

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bfkit.rasp._compiler.circuit import Circuit
-from bfkit.rasp._compiler.forms import ONE, ZERO, Form, Units
+from bfkit.rasp._compiler.circuit import ONE, ZERO, Circuit, Form, Units, require, stage
 
 _WORTH_A_BLOCK = 200  # units
 
@@ -71,26 +70,14 @@ def _one_layer(circuit: Circuit, x: Form, inputs: Sequence[int], outputs: Sequen
 def table(circuit: Circuit, x: Form, inputs: Sequence[int], outputs: Sequence[int]) -> Form:
     """Any function of `x`, which is one of the rising `inputs`."""
     is_long = len(inputs) > _WORTH_A_BLOCK
-    if circuit.inherited(x):
-        if not (is_long and circuit.dtype == np.float64):
-            circuit.require(circuit.error(x))
+    if x.inherited():
+        require(circuit.error(x))
+        if not (is_long and circuit.dtype is np.float64):
             return circuit.relus(_steps(x, inputs, outputs, 0), min(outputs), max(outputs), True)
         x = circuit.rounded(x, inputs[0], inputs[-1])  # so many units would pile up its error
     if is_long and inputs[-1] - inputs[0] == len(inputs) - 1:
         return _in_rows(circuit, x, inputs[0], outputs) or _one_layer(circuit, x, inputs, outputs)
     return _one_layer(circuit, x, inputs, outputs)
-
-
-def _can_join(circuit: Circuit, stage: int, values: Sequence[Form]) -> bool:
-    """Whether the units that write the values' latest dimensions may be used again, gated."""
-    latest = [circuit.dimensions[d] for v in values for d, _ in v.terms]
-    latest = [dimension for dimension in latest if dimension.stage == stage]
-    units = [form for dimension in latest for form, _ in dimension.by_units]
-    return (
-        0 < len(units) <= _WORTH_A_BLOCK
-        and not any(dimension.named for dimension in latest)
-        and not any(map(circuit.inherited, units))
-    )
 
 
 def choice(circuit: Circuit, branches: Sequence[tuple[Form, Form]], low: int, high: int) -> Form:
@@ -100,17 +87,20 @@ def choice(circuit: Circuit, branches: Sequence[tuple[Form, Form]], low: int, hi
     units that work out a value lets the choice share their MLP, and not wait for the next.
     """
     switches, values = zip(*branches)
-    stage = circuit.stage(*values)
-    exact = not any(map(circuit.inherited, switches))
-    joins = exact and circuit.stage(*switches) < stage and _can_join(circuit, stage, values)
+    last = stage(*values)
+    latest = [d for value in values for d, _ in value.terms if d.stage == last]
+    reused = [form for d in latest for form, _ in d.by_units]
+    is_exact = not any(form.inherited() for form in (*switches, *reused))
+    is_ready = stage(*switches) < last and not any(d.named for d in latest)
+    shares_mlp = is_exact and is_ready and 0 < len(reused) <= _WORTH_A_BLOCK
     units: Units = []
     for on, value in branches:
-        late = [(d, w) for d, w in value.terms if joins and circuit.dimensions[d].stage == stage]
+        late = tuple((d, times) for d, times in value.terms if shares_mlp and d.stage == last)
         for d, times in late:
-            for form, weight in circuit.dimensions[d].by_units:
-                units.append((form + (on - 1) * max(circuit.highest(form), 0), weight * times))
-        rest = value - Form(tuple(late))
-        least, most = -circuit.highest(ZERO - rest), circuit.highest(rest)
+            for form, weight in d.by_units:
+                units.append((form + (on - 1) * max(form.highest(), 0), weight * times))
+        rest = value - Form(late)
+        least, most = -(ZERO - rest).highest(), rest.highest()
         if not late:
             least, most = max(least, low), min(most, high)
         units += [(on, least), (rest - least + (on - 1) * (most - least), int(most > least))]

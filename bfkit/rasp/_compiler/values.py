@@ -7,17 +7,18 @@ costs nothing until something needs it as a number.
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from bfkit.rasp._compiler.forms import ZERO, Form, Refusal
-from bfkit.rasp._nodes import Value
+from bfkit.errors import InputError
+from bfkit.rasp._compiler.circuit import ZERO, Form
+from bfkit.rasp._graph import Function, Value
 
-MAX_VALUES, MAX_ENTRIES = 2**14, 2**16  # of one s-op; of one table
+MAX_VALUES = 2**14  # of one s-op
 _MAX_COMBINATIONS = 2**18  # beyond this, sources are taken to be independent
 
 
@@ -26,7 +27,8 @@ class Source:
     """`form` is None for the token and the position, whose functions go in the embeddings.
 
     A source that was worked out from `roots` knows `which` of its codes each combination of theirs
-    gives. A sum over keys knows the codes that are `possible` at each position.
+    gives. A sum over keys knows the codes that are `possible` at each position. `built` holds the
+    tables of it that exist already.
     """
 
     codes: list[int]
@@ -37,16 +39,19 @@ class Source:
     built: dict[tuple[int, ...], Form] = field(default_factory=dict)
 
 
-@dataclass(eq=False)
-class View:
-    source: Source
-    values: list[Value]
-
-    def map(self, function: Callable[[Value], Value]) -> View:
-        return view(self.source, [function(value) for value in self.values])
-
-
 NOWHERE = Source([0], ZERO)  # of constants
+
+
+class View:
+    """By default the values are the source's codes. If all are the same, it is a constant."""
+
+    def __init__(self, source: Source, values: Sequence[Value] = ()) -> None:
+        self.source, self.values = source, list(values or source.codes)
+        if len(set(map(identity, self.values))) == 1:
+            self.source, self.values = NOWHERE, self.values[:1]
+
+    def map(self, function: Function) -> View:
+        return View(self.source, [function(value) for value in self.values])
 
 
 def identity(value: Value) -> tuple[Value, str]:
@@ -54,7 +59,7 @@ def identity(value: Value) -> tuple[Value, str]:
     try:
         hash(value)
     except TypeError:
-        raise Refusal(f"its value {value!r:.60} can change; use a tuple or a string") from None
+        raise InputError(f"its value {value!r:.60} can change; use a tuple or a string") from None
     return value, repr(value)
 
 
@@ -66,19 +71,9 @@ def distinct(values: Iterable[Value]) -> list[Value]:
         return sorted(found, key=repr)
 
 
-def view(source: Source, values: Sequence[Value]) -> View:
-    if len(set(map(identity, values))) == 1:
-        return View(NOWHERE, [values[0]])
-    return View(source, list(values))
-
-
-def constant(value: Value) -> View:
-    return view(NOWHERE, [value])
-
-
 def check_count(count: int, what: str, most: int = MAX_VALUES) -> None:
     if count > most:
-        raise Refusal(f"too many values: {what} {count:,}, and the most is {most:,}")
+        raise InputError(f"too many values: {what} {count:,}, and the most is {most:,}")
 
 
 class Coding:
@@ -91,43 +86,30 @@ class Coding:
         found = distinct(values)
         check_count(len(found), "it can take")
         own = sorted(value for value in found if type(value) is int and abs(value) <= MAX_VALUES)
-        self.by_value = {identity(value): value for value in own}
+        others = [value for value in found if type(value) is not int or abs(value) > MAX_VALUES]
         ids = {token: i for i, token in enumerate(vocabulary) if isinstance(token, str)}
-        others = [value for value in found if identity(value) not in self.by_value]
-        others.sort(key=lambda value: ids.get(value, len(vocabulary)))
-        self.by_value |= dict(zip(map(identity, others), itertools.count(max(own, default=-1) + 1)))
-        self.codes = list(self.by_value.values())
-        self.values = own + others
+        self.values = own + sorted(others, key=lambda value: ids.get(value, len(vocabulary)))
+        self.codes = own + [max(own, default=-1) + 1 + i for i in range(len(others))]
+        self._by_value = dict(zip(map(identity, self.values), self.codes))
 
     def __call__(self, value: Value) -> int:
-        return self.by_value[identity(value)]
+        return self._by_value[identity(value)]
 
     def read(self, source: Source) -> View:
         meanings = dict(zip(self.codes, self.values))
-        return view(source, [meanings[code] for code in source.codes])
-
-
-def shared_source(views: Iterable[View]) -> Source | None:
-    """The one source that all the views depend on, if there is one."""
-    sources = {v.source for v in views} - {NOWHERE}
-    return None if len(sources) > 1 else next(iter(sources), NOWHERE)
+        return View(source, [meanings[code] for code in source.codes])
 
 
 def classes(views: Sequence[View]) -> tuple[View, list[tuple[Value, ...]]]:
     """The combinations that views of one source can take, and a view of which one holds."""
-    source = shared_source(views)
-    assert source is not None
-    rows = list(
-        zip(*(v.values * len(source.codes) if v.source is NOWHERE else v.values for v in views))
-    )
-    found = distinct(rows)
+    source = max(views, key=lambda view: len(view.values)).source
+    columns = [view.values * (len(source.codes) // len(view.values)) for view in views]
+    found = distinct(zip(*columns))
     number = {identity(row): i for i, row in enumerate(found)}
-    return view(source, [number[identity(row)] for row in rows]), found
+    return View(source, [number[identity(row)] for row in zip(*columns)]), found
 
 
-def derive(
-    position: Source, parts: Sequence[View], combine: Callable[..., np.ndarray]
-) -> Source | None:
+def derive(position: Source, parts: Sequence[View], combine: Function) -> Source | None:
     """The source, still without a form, of `combine` on views of whole numbers.
 
     Its codes are only those that can occur, given the roots that the views share: two running
@@ -138,8 +120,7 @@ def derive(
     shape = [len(root.codes) for root in roots]
     if math.prod(shape) > _MAX_COMBINATIONS:
         return None
-    grid: dict[Source, np.ndarray | int] = {NOWHERE: 0}
-    grid |= dict(zip(roots, np.indices(shape, sparse=True)))
+    grid: dict[Source, Any] = {NOWHERE: 0, **dict(zip(roots, np.indices(shape, sparse=True)))}
     occurs = np.ones(shape, bool)
     for root in roots:
         if root.possible is not None and position in grid:
@@ -149,15 +130,14 @@ def derive(
             grid[source] = source.which[tuple(grid[root] for root in source.roots)]
             occurs &= grid[source] >= 0
     results = combine(*(np.array(part.values, np.int64)[grid[part.source]] for part in parts))
-    codes, places = np.unique(np.broadcast_to(results, shape)[occurs], return_inverse=True)
     which = np.full(shape, -1, np.int32)
-    which[occurs] = places
+    codes, which[occurs] = np.unique(np.broadcast_to(results, shape)[occurs], return_inverse=True)
     return Source(codes.tolist(), roots=roots, which=which)
 
 
 def by_position(position: Source, numbers: View, count: int) -> np.ndarray | None:
     """Which of the numbers 0 to `count` - 1 each position can hold. None if that is not known."""
-    pairs = derive(position, [View(position, position.codes), numbers], lambda i, x: i * count + x)
+    pairs = derive(position, [View(position), numbers], lambda i, x: i * count + x)
     if pairs is None or len(pairs.codes) == len(position.codes) * len(set(numbers.values)):
         return None
     possible = np.zeros((len(position.codes), count), bool)

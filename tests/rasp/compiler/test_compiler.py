@@ -7,7 +7,7 @@ import pytest
 
 from bfkit import rasp
 from bfkit.rasp import SOp, indices, key, query, select, tokens, where
-from bfkit.rasp._compiler.circuit import Refusal
+from bfkit.rasp._compiler.circuit import Circuit, Imprecise
 from bfkit.rasp._compiler.compiler import Compilation
 from tests.rasp.oracles import COMPARE, VOCABULARIES, forward, outcome, random_program
 
@@ -15,6 +15,7 @@ before = key(indices) < query(indices)
 same = key(tokens) == query(tokens)
 rank = ((key(tokens) < query(tokens)) | (same & before)).width()
 depth = rasp.cumsum(tokens == "(") - rasp.cumsum(tokens == ")")
+left = rasp.shift(1, 0)
 
 PROGRAMS = {
     "tokens": (tokens, "ab"),
@@ -38,6 +39,8 @@ PROGRAMS = {
     "sines": ((tokens + indices).sin(), [0, 1]),
     "divides by zero": (indices // tokens, [0, 1, 2]),
     "sums letters": (same.value(tokens), "abcd"),
+    "two names that cancel": ((left - left.name("again")).name("zero"), [0, 1, 2]),
+    "two names that leave 1": ((left - left.name("again") + 1).name("unit") + tokens, [0, 1, 2]),
     "sums a mixture": (before.value(tokens), [1, 2, "a"]),
 }
 
@@ -53,7 +56,7 @@ def agree(program, model, text):
 def test_equal_on_every_input_even_in_type_and_in_failure(name):
     program, vocabulary = PROGRAMS[name]
     model = rasp.compile(program, vocabulary, 4)
-    assert len(set(model.dimensions)) == len(model.dimensions)
+    assert len(set(model.dimensions)) == len(model.dimensions) and model.dimensions[0] == "one"
     for length in range(5):
         for text in itertools.product(vocabulary, repeat=length):
             agree(program, model, text)
@@ -154,14 +157,14 @@ def test_every_dimension_keeps_within_its_proved_bounds(dtype):
     rng, inexact = random.Random(0), 0
     for _ in range(60):
         vocabulary = rng.choice(VOCABULARIES)
-        attempt = Compilation(random_program(rng, vocabulary, 5)[0], list(vocabulary), 6, dtype)
+        attempt = Compilation(Circuit(dtype, len(vocabulary), 6, padded=False), list(vocabulary))
         try:
-            model = attempt.run()
-        except Refusal:
+            model = attempt.run(random_program(rng, vocabulary, 5)[0])
+        except (ValueError, Imprecise):
             continue
         final = model.stream(rng.choices(vocabulary, k=6))[-1]
         assert final[0].nonzero()[0].tolist() == [model.dimensions.index("start")]
-        for numbers, dimension in zip(final.T, attempt.layout.dimensions):
+        for numbers, dimension in zip(final.T, attempt.layout.rows):
             numbers = numbers[1:] / dimension.scale
             assert np.abs(numbers - numbers.round()).max() <= dimension.error
             assert dimension.low <= numbers.round().min() <= numbers.round().max() <= dimension.high
@@ -199,7 +202,11 @@ many = [key(tokens) == query(rasp.shift(i, 0)) for i in range(13)]
         (rasp.cumsum(), [0.1, 0.2], "precision: floating point would round"),
         (rasp.cumsum(), [1.0, math.inf], "precision"),
         ((key(tokens) != query(tokens)).width(), range(1500), "too many values: its selector"),
-        (rasp.Selector.zip(max, *many).width(), [0, 1], "13 comparisons"),
+        (
+            rasp.Selector.zip(max, *many).width(),
+            [0, 1],
+            "comparisons number 13, and the most is 12",
+        ),
         ((key(tokens) < query(tokens)).width(), [1, "a"], "cannot be compared"),
         ((key(1) == query(1)).value(tokens), "ab", "only numbers can be summed"),
         (tokens + 1, "ab", "fails on every input"),
@@ -232,7 +239,7 @@ def test_rounding_that_could_grow_past_float64_is_refused():
         ((tokens, "ab", 0), "length must be"),
         ((tokens, "ab", 10**9), "length must be a whole number from 1 to 2048"),
         ((tokens, range(10**12), 3), "the vocabulary has over 1,000,000"),
-        ((tokens, range(20_000), 3), "20,000 tokens, and the most is 16,384"),
+        ((tokens, range(20_000), 3), "vocabulary has 20,000, and the most is 16,384"),
     ],
 )
 def test_bad_arguments(arguments, message):
