@@ -19,20 +19,5 @@ from bfkit.rasp.language import set_example as set_example
 from bfkit.rasp.language import tokens as tokens
 from bfkit.rasp.language import where as where
 from bfkit.rasp.learner import QLearner as QLearner
-from bfkit.rasp.library import add as add
-from bfkit.rasp.library import add_at as add_at
-from bfkit.rasp.library import atoi as atoi
-from bfkit.rasp.library import cumsum as cumsum
-from bfkit.rasp.library import first as first
-from bfkit.rasp.library import index as index
-from bfkit.rasp.library import indexof as indexof
-from bfkit.rasp.library import length as length
-from bfkit.rasp.library import lfsr as lfsr
-from bfkit.rasp.library import logical_and as logical_and
-from bfkit.rasp.library import minimum as minimum
-from bfkit.rasp.library import ralign as ralign
-from bfkit.rasp.library import shift as shift
-from bfkit.rasp.library import slide as slide
-from bfkit.rasp.library import split as split
-from bfkit.rasp.library import xor as xor
+from bfkit.rasp.library import *  # noqa: F403 (every program of the library)
 from bfkit.rasp.transformer import Transformer as Transformer

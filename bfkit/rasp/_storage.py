@@ -26,17 +26,11 @@ def _tuples(value: Any) -> Any:
     return tuple(map(_tuples, value)) if isinstance(value, list) else value
 
 
-def _fits_json(value: Any) -> bool:
-    if isinstance(value, tuple):
-        return all(map(_fits_json, value))
-    return isinstance(value, str | int | None) or (isinstance(value, float) and np.isfinite(value))
-
-
 def write(path: files.PathLike, weights: Weights, about: Description) -> None:
-    for value in about["vocabulary"] + about["outputs"]:
-        if not _fits_json(value):
-            raise InputError(f"JSON cannot hold the value {validate.brief(value)}")
-    text = json.dumps({"format": FORMAT, "version": VERSION} | about)
+    text = json.dumps({"format": FORMAT, "version": VERSION} | about, default=repr)
+    for name in ("vocabulary", "outputs"):  # which must come back as they are; JSON lacks infinity
+        if _tuples(json.loads(text, parse_constant=str)[name]) != tuple(about[name]):
+            raise InputError(f"JSON cannot hold the {name} {validate.brief(about[name])}")
     arrays = {name: np.ascontiguousarray(array) for name, array in weights.items()}
     metadata = {"description": text, "sha256": _checksum(text, arrays)}
     try:
@@ -59,7 +53,7 @@ def _is_whole(w: Weights, about: Description) -> bool:
         shapes[f"{i}.v"], shapes[f"{i}.o"] = (heads, width, values), (heads, values, width)
         shapes[f"{i}.w1"], shapes[f"{i}.b1"] = (width, units), (units,)
         shapes[f"{i}.w2"], shapes[f"{i}.b2"] = (units, width), (width,)
-    names = sum(about["heads"], about["dimensions"])
+    names: Any = sum(about["heads"], about["dimensions"])  # which fails unless they are lists
     return (
         shapes == {name: array.shape for name, array in w.items()}
         and all(array.dtype.char in "fd" and np.isfinite(array).all() for array in w.values())
@@ -75,10 +69,10 @@ def read(path: files.PathLike) -> tuple[Weights, Description]:
             weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
             text, checksum = file.metadata()["description"], file.metadata().get("sha256")
         about = {"causal": False, "padded": False} | json.loads(text)
-        is_intact = checksum == _checksum(text, weights)
+        is_intact = checksum == _checksum(text, weights) if checksum else about["version"] == 1
         if about["format"] == FORMAT and (is_intact or not checksum):
             validate.check_version(path, about["version"], VERSION)
-            if (is_intact or about["version"] == 1) and _is_whole(weights, about):
+            if is_intact and _is_whole(weights, about):
                 return weights, about | {"outputs": list(_tuples(about["outputs"]))}
     except InputError:  # a newer version
         raise

@@ -1,33 +1,32 @@
 """The two teaching diagrams."""
 
-from bfkit.rasp import _svg
-from bfkit.rasp._svg import Drawing, Picture
+from bfkit.rasp import _pictures as svg
+from bfkit.rasp._pictures import GREY, Drawing, Picture
 
 
 def transformer_block() -> Picture:
     """The residual stream, with attention and an MLP each reading it and adding to it."""
     drawing, stream = Drawing(), 60
-    drawing.box(0, stream - 22, (110, 44), _svg.PLAIN)
+    drawing.box(0, stream - 22, (110, 44), svg.PLAIN)
     drawing.text(55, stream - 8, "tokens and", "middle")
     drawing.text(55, stream + 8, "positions", "middle")
-    drawing.box(670, stream - 22, (90, 44), _svg.OUTPUT, "output")
-    drawing.path("M135 22H645V225H135z", stroke=_svg.RULE)
+    drawing.box(670, stream - 22, (90, 44), svg.OUTPUT, "output")
+    drawing.path("M135 22H645V225H135z", stroke=svg.RULE)
     drawing.reach(645, 225)
-    drawing.text(390, 10, "one block, repeated with other weights", "middle", _svg.GREY)
-    drawing.text(268, stream - 13, "residual stream", "middle", _svg.GREY)
-    drawing.arrow((110, stream), (365, stream))
-    drawing.arrow((385, stream), (610, stream))
-    drawing.arrow((630, stream), (670, stream))
+    drawing.text(390, 10, "one block, repeated with other weights", "middle", GREY)
+    drawing.text(268, stream - 13, "residual stream", "middle", GREY)
+    for start, end in ((110, 365), (385, 610), (630, 670)):
+        drawing.arrow((start, stream), (end, stream))
     halves = [
-        (160, _svg.QUERY, "attention", "moves values between", "positions", "RASP: an aggregate"),
-        (405, _svg.VALUE, "MLP", "computes at each", "position alone", "RASP: a map"),
+        (160, svg.QUERY, "attention", "moves values between", "positions", "RASP: an aggregate"),
+        (405, svg.VALUE, "MLP", "computes at each", "position alone", "RASP: a map"),
     ]
     for x, fill, name, *lines in halves:
         drawing.box(x + 25, 100, (165, 40), fill, name)
         drawing.arrow((x, stream), (x, 120), (x + 25, 120))
         drawing.arrow((x + 190, 120), (x + 215, 120), (x + 215, stream + 10))
         drawing.box(x + 205, stream - 10, (20, 20), "white", "+")
-        for y, line, colour in zip((158, 174, 204), lines, (_svg.GREY, _svg.GREY, _svg.INK)):
+        for y, line, colour in zip((158, 174, 204), lines, (GREY, GREY, svg.INK)):
             drawing.text(x + 108, y, line, "middle", colour)
     alt = (
         "A transformer block. Tokens and positions enter a residual stream. Attention reads the "
@@ -43,17 +42,17 @@ def key_query_value() -> Picture:
     right = left + cell * len(keys)
     for j, (key, value) in enumerate(zip(keys, values)):
         x = left + j * cell
-        drawing.box(x, 0, (cell, 32), _svg.KEY, key)
-        drawing.box(x, 60, (cell, 32), _svg.SELECTED if key == sought else "white")
-        drawing.box(x, 120, (cell, 32), _svg.VALUE, str(value))
-        answer, colour = ("yes", "white") if key == sought else ("no", _svg.GREY)
+        drawing.box(x, 0, (cell, 32), svg.KEY, key)
+        drawing.box(x, 60, (cell, 32), svg.SELECTED if key == sought else "white")
+        drawing.box(x, 120, (cell, 32), svg.VALUE, str(value))
+        answer, colour = ("yes", "white") if key == sought else ("no", GREY)
         drawing.text(x + cell / 2, 76, answer, "middle", colour)
         drawing.arrow((x + cell / 2, 32), (x + cell / 2, 60))
         if key == sought:
             drawing.arrow((x + cell / 2, 120), (x + cell / 2, 92))
     total = sum(value for key, value in zip(keys, values) if key == sought)
-    drawing.box(left - 80, 60, (cell, 32), _svg.QUERY, sought)
-    drawing.box(right + 36, 60, (cell, 32), _svg.OUTPUT, str(total))
+    drawing.box(left - 80, 60, (cell, 32), svg.QUERY, sought)
+    drawing.box(right + 36, 60, (cell, 32), svg.OUTPUT, str(total))
     drawing.arrow((left - 36, 76), (left, 76))
     drawing.arrow((right, 76), (right + 36, 76))
     for y, line in zip((60, 76, 92), ("query: what", "this position", "looks for")):

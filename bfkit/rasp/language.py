@@ -15,7 +15,6 @@ from bfkit.errors import InputError
 from bfkit.rasp import _graph, _pictures, diagrams
 from bfkit.rasp._graph import COMPARISONS, LOGIC, Function, Node, Value, describe, plain, sequence
 from bfkit.rasp._operand import Operand
-from bfkit.rasp._svg import Picture
 
 Input = Iterable[Value]  # a string, a list or an array
 SOpLike: TypeAlias = "SOp | complex | str | Input"  # see `wrap`
@@ -24,8 +23,6 @@ _RUN = 'run it first, as in program("abc").val'
 _CALL = 'run it on one string or list, such as "abc" or [1, 2, 3]'
 _COMPARE = "compare a key with a query first, as in (key(a) == query(b)).value(v)"
 _BRACKETS = "put brackets around each comparison that & or | joins"
-_MIRRORED = {operator.lt: operator.gt, operator.le: operator.ge}
-_MIRRORED |= {after: before for before, after in _MIRRORED.items()}
 _example: list[Value] = list("hello")
 
 
@@ -80,7 +77,7 @@ class Program(Node, Operand):
         """The same program, under a name that pictures and error messages use."""
         return replace(self, label=str(name))
 
-    def input(self, example: Input) -> Picture:
+    def input(self, example: Input) -> _pictures.Picture:
         """A picture of the layers, attention patterns and values on `example`."""
         return _pictures.draw(self, sequence(example, "the example"))
 
@@ -196,8 +193,8 @@ class Side(Operand):
     _advice = {
         "operator map has round sin cos name": "work on the s-op inside the brackets, as in "
         "key(indices + 1) or query(tokens.map(f))",
-        "comparison": "compare key(...) with query(...), so write key(...) around one side and "
-        f"query(...) around the other, and {_BRACKETS}",
+        "comparison": "compare key(...) with query(...), so write query(...) around one side and "
+        f"key(...) around the other, and {_BRACKETS}",
         "other": _COMPARE,
     }
 
@@ -207,11 +204,11 @@ class Side(Operand):
     def _operate(self, function: Function, *operands: Any) -> Selector:
         if function not in (*COMPARISONS, operator.and_, operator.or_):
             self._refuse("operator")
-        left, right = operands
-        if isinstance(left, Key) and isinstance(right, Query):
-            return select(left.sop, right.sop, function)
-        if isinstance(left, Query) and isinstance(right, Key):
-            return select(right.sop, left.sop, _MIRRORED.get(function, function))
+        other = operands[1] if operands[0] is self else operands[0]
+        if isinstance(self, Key) and isinstance(other, Query):
+            return select(self.sop, other.sop, function)
+        if isinstance(self, Query) and isinstance(other, Key):
+            return NotImplemented  # so Python asks the key, with the comparison mirrored
         self._refuse("comparison")
 
     def __repr__(self) -> str:
@@ -273,13 +270,13 @@ def where(condition: SOpLike, if_true: SOpLike, if_false: SOpLike) -> SOp:
     return SOp.zip(_graph.where, condition, if_true, if_false)
 
 
-def draw(thing: Program | Side | Seq | None = None, example: Input | None = None) -> Picture:
+def draw(thing: Operand | None = None, example: Input | None = None) -> _pictures.Picture:
     """A picture of a program on `example`, of the run behind a result, or else of a block."""
     if thing is None:
         return diagrams.transformer_block()
     if isinstance(thing, Seq) and thing.run and example is None:
         return _pictures.draw(*thing.run)
-    program = thing.sop if isinstance(thing, Side) else thing
+    program: Any = thing.sop if isinstance(thing, Side) else thing
     program = program if isinstance(program, Program) else wrap(program)
     return program.input(_example if example is None else example)
 

@@ -52,9 +52,8 @@ def _maze(axes: Axes, grid: Sequence[str], symbols: str, q: np.ndarray) -> None:
             continue
         for (down, right), cost in zip(MOVES, q[row, column]):
             x, y = column + right / 2, row + down / 2
-            triangles.append(
-                [(column, row), (x - down / 2, y - right / 2), (x + down / 2, y + right / 2)]
-            )
+            side = [(x - down / 2, y - right / 2), (x + down / 2, y + right / 2)]
+            triangles.append([(column, row), *side])
             costs.append(cost)
             if max(height, width) <= 5:
                 place = column + 0.33 * right, row + 0.36 * down
@@ -75,10 +74,11 @@ def _maze(axes: Axes, grid: Sequence[str], symbols: str, q: np.ndarray) -> None:
     axes.set(xticks=[], yticks=[], frame_on=False)
 
 
-def _two_panels() -> tuple[Figure, Axes, Axes]:
+def _beside_maze(grid: Sequence[str], symbols: str, q: np.ndarray) -> tuple[Figure, Axes, Axes]:
     figure = plt.figure(figsize=(9, 4.2), layout="none")  # a fixed layout redraws twice as fast
-    left, right = (0.01, 0.12, 0.43, 0.79), (0.53, 0.12, 0.44, 0.79)
-    return figure, figure.add_axes(left), figure.add_axes(right)
+    left = figure.add_axes((0.01, 0.12, 0.43, 0.79))
+    _maze(left, grid, symbols, q)
+    return figure, left, figure.add_axes((0.53, 0.12, 0.44, 0.79))
 
 
 def values(
@@ -88,19 +88,14 @@ def values(
     truths: Mapping[str, float],
 ) -> Figure:
     """The table `q`, [cell, action], beside each method's estimates, [run, step], and its truth."""
-    figure, left, right = _two_panels()
-    _maze(left, grid, "".join(grid), q.reshape(len(grid), -1, 4))
+    figure, left, right = _beside_maze(grid, "".join(grid), q.reshape(len(grid), -1, 4))
     left.set_title("The true costs to go, by value iteration")
     left.set_xlabel("darker: more cost to go; arrow: the greedy action", size=9)
     for i, (name, runs) in enumerate(estimates.items()):
-        colour, steps = f"C{i}", np.arange(runs.shape[1]) + 1
+        colour, steps, truth = f"C{i}", np.arange(runs.shape[1]) + 1, truths[name]
         right.plot(steps, runs.mean(axis=0), color=colour, ls=_LINES[2 * i % 4][1], label=name)
-        right.fill_between(
-            steps, runs.min(axis=0), runs.max(axis=0), color=colour, alpha=0.15, lw=0
-        )
-        right.axhline(
-            truths[name], color=colour, ls=":", label=f"its true value, {truths[name]:.2f}"
-        )
+        right.fill_between(steps, runs.min(0), runs.max(0), color=colour, alpha=0.15, lw=0)
+        right.axhline(truth, color=colour, ls=":", label=f"its true value, {truth:.2f}")
     right.set(xlabel="step (the mean and range of the runs)", ylabel="cost to go from the start")
     right.set(xlim=(0, len(steps)), ylim=(0, None))
     ends = (f"{name} {runs[:, -1].mean():.2f}" for name, runs in estimates.items())
@@ -114,8 +109,7 @@ def learning(learner: QLearner, state: str, arrivals: Sequence[Sequence[int]], n
 
     `arrivals` lists, for each run, the steps at which the agent reached the goal.
     """
-    figure, left, right = _two_panels()
-    _maze(left, learner.grid, state, learner.q_values(state))
+    figure, left, right = _beside_maze(learner.grid, state, learner.q_values(state))
     moves = learner.greedy_moves(state)
     finding = f"reach the goal in {moves} moves" if moves < np.inf else "do not reach the goal"
     left.set_title(f"The arrows {finding}")
@@ -148,9 +142,8 @@ def stream(model: Transformer, input: Tokens, position: int, names: Sequence[str
     for half, colour, hatch, label in ((1, "C5", "", "attention"), (0, "C4", "//", "an MLP")):
         rows = [row for row, d in enumerate(dimensions) if written[d] % 2 == half]
         starts = [(written[dimensions[row]] - 1) / 2 for row in rows]
-        bars = axes.barh(rows, end - np.array(starts), left=starts, height=0.7, color=colour)
-        plt.setp(bars, hatch=hatch, edgecolor="white", linewidth=0)
-        bars.set_label(f"written by {label}")
+        style: dict[str, Any] = {"color": colour, "hatch": hatch, "edgecolor": "white", "lw": 0}
+        axes.barh(rows, end - np.array(starts), 0.7, starts, label=f"written by {label}", **style)
     for row, d in enumerate(dimensions):
         axes.text(end + 0.2, row, f"{values[-1, d]:g}", va="center")
     axes.set_yticks(range(len(names)), [model.dimensions[d] for d in dimensions], parse_math=False)

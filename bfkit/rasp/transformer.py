@@ -109,7 +109,10 @@ class Transformer:
         return np.exp(scores, out=scores)
 
     def _attend(self, x: np.ndarray, block: int) -> np.ndarray:
-        """What the heads bring to each position, before `o`: [position, head, value]."""
+        """What the heads bring to each position, before `o`: [position, head, value].
+
+        Each head's answers take the place of its values.
+        """
         q, k, v = (x[..., None, :, :] @ self.weights[f"{block}.{name}"] for name in "qkv")
         for queries, keys, values in zip(*(each.swapaxes(0, -3) for each in (q, k, v))):
             # Often every position after the start asks the same, and one answer does for all.

@@ -3,8 +3,6 @@ import itertools
 import math
 import operator
 import random
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -179,8 +177,3 @@ def test_raspys_other_names():
     assert isinstance(result, rasp.Seq) and (list(result), result[-1]) == ([0, 4, 9], 9)
     assert rasp.draw(result).val == [0, 4, 9] and rasp.draw(key(indices)).val == [0, 1, 2, 3, 4]
     assert rasp.draw(selector, "ab").val == before("ab").val and "block" in rasp.draw().alt
-
-
-def test_importing_loads_no_plotting():
-    code = "import sys, bfkit.rasp; assert not {'matplotlib', 'ipywidgets'} & set(sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)

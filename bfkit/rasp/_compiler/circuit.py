@@ -161,7 +161,7 @@ class Circuit:
 
     def embedding(self, numbers: Sequence[int], by_token: bool) -> Form:
         """A number for each token, or for each position."""
-        writer = {"by_token" if by_token else "by_position": numbers}
+        writer: dict[str, Any] = {"by_token" if by_token else "by_position": numbers}
         return self._add(0, min(numbers), max(numbers), **writer)
 
     def relus(self, units: Units, low: int, high: int, flat: bool = False) -> Form:

@@ -3,7 +3,6 @@
 import math
 import warnings
 from collections.abc import Iterable
-from functools import partial
 
 import numpy as np
 
@@ -41,8 +40,9 @@ class Compilation:
                 self.views[node] = self.arithmetic.name(self.views[node], node.label)
         logits, outputs = self._logits(self.views[program])
         self.layout = layout = Layout(self.circuit, logits)
-        names = layout.names, layout.heads
-        return Transformer(layout.weights, self.vocabulary, outputs, *names, self.causal)
+        return Transformer(
+            layout.weights, self.vocabulary, outputs, layout.names, layout.heads, self.causal
+        )
 
     def _lower(self, node: Node) -> None:
         if node.kind == "tokens":
@@ -141,14 +141,14 @@ def compile(
         raise InputError(f"only an s-op can be compiled, not {brief(sop)}")
     tokens = _check_vocabulary(vocabulary)
     length = validate.whole("length", length, 1, MAX_LENGTH)
-    build = partial(_narrowest, sop, tokens, length, validate.flag("causal", causal))
+    causal = validate.flag("causal", causal)
     has_literal = any(node.kind == "literal" for node in sop.nodes)  # which fits one length only
     if validate.flag("exact_length", exact_length) or has_literal:
-        return build(padded=False)
+        return _narrowest(sop, tokens, length, causal, padded=False)
     try:
-        return build(padded=True)
+        return _narrowest(sop, tokens, length, causal, padded=True)
     except InputError as error:
         warning = f"this model reads length {length} only; for all lengths we {error}"
-    model = build(padded=False)
+    model = _narrowest(sop, tokens, length, causal, padded=False)
     warnings.warn(warning, stacklevel=2)
     return model

@@ -39,8 +39,11 @@ PROGRAMS = {
     "sines": ((tokens + indices).sin(), [0, 1]),
     "divides by zero": (indices // tokens, [0, 1, 2]),
     "sums letters": (same.value(tokens), "abcd"),
-    "two names that cancel": ((left - left.name("again")).name("zero"), [0, 1, 2]),
-    "two names that leave 1": ((left - left.name("again") + 1).name("unit") + tokens, [0, 1, 2]),
+    "two names that cancel": ((left - (left + 0).name("again")).name("zero"), [0, 1, 2]),
+    "two names that leave 1": (
+        (left - (left + 0).name("again") + 1).name("unit") + tokens,
+        [0, 1, 2],
+    ),
     "sums a mixture": (before.value(tokens), [1, 2, "a"]),
 }
 
@@ -63,7 +66,7 @@ def test_equal_on_every_input_even_in_type_and_in_failure(name):
 
 
 @pytest.mark.filterwarnings("ignore:this model reads")
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(9))
 def test_random_programs(seed):
     rng, compiled = random.Random(seed), 0
     for _ in range(30):

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 from bfkit import rasp
-from bfkit.rasp import _svg as svg
+from bfkit.rasp import _pictures as svg
 from bfkit.rasp import diagrams, indices, key, query, tokens
 from bfkit.rasp.editor import MazeEditor
 from tests.rasp.oracles import FOUR, SMALL
