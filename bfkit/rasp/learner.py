@@ -178,7 +178,7 @@ class QLearner:
 
     def q_values(self, state: str) -> np.ndarray:
         """The state's costs to go, indexed [row, column, action]."""
-        return np.reshape(self._fields(state)[2], (len(self.grid), -1, 4)) / UNIT
+        return np.frombuffer(self._fields(state)[2], np.uint8).reshape(len(self.grid), -1, 4) / UNIT
 
     def greedy_moves(self, state: str) -> float:
         """How many greedy moves lead from start to goal: infinity if they go round in a loop."""
