@@ -37,22 +37,28 @@ def random_state(rng, height, width):
 
 
 @pytest.mark.parametrize(
-    "grid", [SMALL, FOUR, random_maze(random.Random(1), 3, 4), random_maze(random.Random(2), 4, 2)]
+    ("grid", "every"),
+    [
+        (SMALL, 1),
+        (FOUR, 7),
+        (random_maze(random.Random(1), 3, 4), 7),
+        (random_maze(random.Random(2), 4, 2), 7),
+    ],
 )
-def test_equals_plain_python_over_5000_steps_and_learns_within_2000(grid):
+def test_equals_plain_python_over_5000_steps_and_learns_within_2000(grid, every):
     learner = rasp.QLearner(grid)
     assert learner.start == first_state(grid)
     assert learner.greedy_moves(learner.start) >= learner.shortest
-    state = follow(learner.step, learner.start, 2000, len(grid[0]), every=7)
+    state = follow(learner.step, learner.start, 2000, len(grid[0]), every=every)
     assert learner.greedy_moves(state) == learner.shortest
-    follow(learner.step, state, 3000, len(grid[0]), every=23)
+    follow(learner.step, state, 3000, len(grid[0]), every=every)
 
 
-@pytest.mark.parametrize("grid", [SMALL, FOUR])
-def test_the_weights_equal_plain_python_over_5000_steps_on_another_maze(grid):
+@pytest.mark.parametrize(("grid", "every"), [(SMALL, 1), (FOUR, 7)])
+def test_the_weights_equal_plain_python_over_5000_steps_on_another_maze(grid, every):
     other = random_maze(random.Random(3), len(grid), len(grid[0]))
     assert other != grid
-    follow(rasp.QLearner(grid).compile().step, first_state(other), 5000, len(grid[0]), every=7)
+    follow(rasp.QLearner(grid).compile().step, first_state(other), 5000, len(grid[0]), every=every)
 
 
 @pytest.mark.filterwarnings("ignore:the shortest path")
@@ -81,10 +87,8 @@ def test_recorded_answers(reference):
         states = [learner.start]
         for steps, expected in row["state_after_steps"].items():
             while len(states) <= int(steps):
-                step = learner.plain_step if len(states) % 23 else learner.step
-                states.append(step(states[-1]))
+                states.append(learner.step(states[-1]))
             assert states[int(steps)] == expected
-            assert int(steps) == 0 or learner.step(states[int(steps) - 1]) == expected
 
 
 def test_size_on_four_by_four():

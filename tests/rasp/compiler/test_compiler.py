@@ -66,7 +66,7 @@ def test_equal_on_every_input_even_in_type_and_in_failure(name):
 
 
 @pytest.mark.filterwarnings("ignore:this model reads")
-@pytest.mark.parametrize("seed", range(9))
+@pytest.mark.parametrize("seed", range(10))
 def test_random_programs(seed):
     rng, compiled = random.Random(seed), 0
     for _ in range(30):
