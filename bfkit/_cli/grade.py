@@ -1,14 +1,42 @@
 """`bfkit grade`: mark the exercises of submitted notebooks."""
 
+import itertools
 import os
 import tempfile
 from pathlib import Path
 
-from bfkit._course import archives, gradebook, marking, submissions
+from bfkit._course import copying, marking, submissions
+from bfkit._course.course import Course, Lesson, find_course
+from bfkit._course.gradebook import Gradebook
 from bfkit._course.kernel import Kernels
 from bfkit._course.roster import Roster
 from bfkit._support import validate
 from bfkit.errors import InputError
+from bfkit.lesson import locations
+
+
+def _course_to_grade_by(named: Path | None) -> Course:
+    """Never a student's files that happen to lie in the working folder."""
+    course = find_course(named)
+    is_students = copying.is_students(course.root)
+    if is_students and (named or not copying.record_of(course.root)["from_package"]):
+        raise InputError(f"{course.root} is a student's copy; name your own course with --course")
+    is_loose = course.folder == course.root and not (course.folder / "checks").is_dir()
+    return find_course(locations.SHIPPED) if not named and (is_loose or is_students) else course
+
+
+def _lessons_to_grade(
+    lessons: list[Lesson], wanted: tuple[str, ...], sent: list[submissions.Submission]
+) -> list[Lesson]:
+    """The `wanted` lessons, or else those that someone worked on. Other work gets a note."""
+    stems = {lesson.path.stem: lesson.name for lesson in lessons}
+    work = [(one, upload) for one in sent for upload in one.counted.values()]
+    names = {stems[locations.choose_lesson(text, stems)] for text in wanted}
+    names = names or {u.lesson for _, u in work if u.effort} or {u.lesson for _, u in work}
+    for one, upload in work:
+        if upload.effort and upload.lesson not in names:
+            one.notes.append(f"{upload.name}: this lesson is not being graded")
+    return [lesson for lesson in lessons if lesson.name in names]
 
 
 def grade(
@@ -42,34 +70,28 @@ def grade(
         unconfined: Run the students' code with all of your rights.
     """
     seed, seconds = validate.whole("--seed", seed, 0), validate.number("--seconds", seconds, 1)
-    workers = validate.whole("--workers", _cores() if workers is None else workers, 1)
-    taught, listed = gradebook.course_to_grade_by(course), Roster(roster) if roster else None
-    if assignment and not (listed and listed.system == "canvas"):
-        raise InputError("--assignment needs Canvas's gradebook as the --roster")
-    if listed and listed.system:
-        listed.for_import({}, 1, assignment)  # what is wrong with it shows before any marking
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    workers = validate.whole("--workers", cores or 1 if workers is None else workers, 1)
+    taught, listed = _course_to_grade_by(course), Roster(roster, assignment)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        lessons, entries = taught.lessons(), archives.entries(download, Path(scratch))
-        book = gradebook.Gradebook(download, out, written)
-        kernels = Kernels(taught, [download, book.folder, Path(scratch)], unconfined)
-        sent = submissions.collect(entries, lessons, listed)
+        lessons = taught.lessons()
+        sent = submissions.collect(download, Path(scratch), lessons, listed)
+        book = Gradebook(download, out, written)
+        kernels = Kernels(taught.folder, [download, book.folder, Path(scratch)], unconfined)
         for one in filter(lambda one: one.notes, sent):
             print(f"{one.student.name}: {'; '.join(one.notes)}")
         if not any(one.counted for one in sent):
             raise InputError(f"{download} holds no notebooks of the lessons in {taught.folder}")
-        lessons = gradebook.lessons_to_grade(lessons, lesson, sent)
+        lessons = _lessons_to_grade(lessons, lesson, sent)
         markers = [marking.Marker(taught, each, seed, seconds) for each in lessons]
-        if not sum(marker.points for marker in markers):
+        if not (total := sum(marker.points for marker in markers)):
             raise InputError(f"these lessons have no checks with points in {taught.folder}/checks")
-        marks = marking.mark_class(
-            sent, markers, kernels, book.folder / marking.SAVED_FOLDER, workers
-        )
-    for one, own in zip(sent, marks):
-        book.add(one, own, markers)
-    book.write(taught.title)
-    if listed and listed.system:
-        book.write_import(listed, assignment)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        marks = marking.mark_class(sent, markers, kernels, book.folder / ".bfkit-marks", workers)
+    for one, marker in itertools.product(sent, markers):
+        book.add(one, marker, marks.get((one, marker)))
+    book.write(taught.title, total)
+    book.write_answers()
+    if listed.system:
+        book.write_import(listed, total)
+    if listed.system == "canvas" and not assignment:
+        print("In Canvas, an import makes a new assignment. To fill another, add --assignment.")

@@ -6,7 +6,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from bfkit._course import course_folder, handouts, running
+from bfkit._course import handouts, running
+from bfkit._course.course import find_course
 from bfkit._support import validate
 from bfkit.lesson import locations, notebook_files, parameters
 
@@ -24,15 +25,14 @@ def run(
         out: The folder for the results. By default runs/DATE_TIME.
         timeout: The most seconds that one cell may take.
     """
-    course, timeout = course_folder.nearest(), validate.whole("--timeout", timeout, 1)
+    course, timeout = find_course(), validate.whole("--timeout", timeout, 1)
     paths = [locations.find_lesson(wanted) for wanted in lessons]
-    paths = paths or [path for path in course.paths() if not locations.is_assignment(path)]
+    paths = paths or [path for path in course.paths if not locations.is_assignment(path)]
     defaults = [parameters.defaults_of(notebook_files.read_notebook(path)) for path in paths]
     for name, _ in values:
         validate.choice("parameter", name, sorted(set().union(*defaults)))
-    shares = [
-        parameters.convert_all({n: v for n, v in values if n in own}, own) for own in defaults
-    ]
+    shares = [{name: text for name, text in values if name in own} for own in defaults]
+    shares = list(map(parameters.convert_all, shares, defaults))  # a slip shows before any run
     out, finished = out or locations.new_run_folder(), []
     for number, (path, given) in enumerate(zip(paths, shares), 1):
         started, folder = time.monotonic(), locations.claim_folder(out / path.stem)
@@ -46,5 +46,5 @@ def run(
     print(f"Results: {out.resolve()}")
     if finished:
         index = handouts.write_handouts(finished, locations.claim_folder(out / "html"), course)
-        print(f"Read them in a browser: {index.resolve()}")
+        print(f"Read them in a browser: {index}")
     return int(len(finished) < len(paths))

@@ -7,7 +7,6 @@ import ctypes
 import errno
 import json
 import os
-import runpy
 import shutil
 import struct
 import subprocess
@@ -63,9 +62,6 @@ def readable(libraries: Sequence[Path], hidden: Sequence[Path]) -> dict[str, lis
 def command(method: str | None, roots: dict[str, list[str]], own: Path) -> list[str]:
     """What starts a student's process that may read the `roots`, and write only in `own`."""
     python = [sys.executable, "-P", "-m", __name__]
-    if method == "Landlock":
-        (rules := own / "readable.json").write_text(json.dumps(roots))
-        return [*python, str(rules)]
     if method == "bubblewrap":
         binds = []
         for root, hidden in roots.items():
@@ -75,7 +71,7 @@ def command(method: str | None, roots: dict[str, list[str]], own: Path) -> list[
         binds += ["--proc", "/proc", "--dev", "/dev", "--bind", str(own), str(own)]
         alone = ["--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--new-session"]
         return [str(shutil.which("bwrap")), *alone, *binds, "--remount-ro", "/", *python]
-    return python
+    return [*python, str(own), json.dumps(roots)] if method == "Landlock" else python
 
 
 def _around(path: Path, hidden: Sequence[Path]) -> Iterator[str]:
@@ -93,15 +89,14 @@ def _checked(result: int) -> int:
     return result
 
 
-def _landlock(rules: Path) -> None:
-    libc, seccomp = ctypes.CDLL(None, use_errno=True), ctypes.CDLL("libseccomp.so.2")
+def _landlock(own: str, roots: dict[str, list[str]]) -> None:
+    libc = ctypes.CDLL(None, use_errno=True)
     has_scopes = libc.syscall(_CREATE_RULESET, None, 0, 1) >= 6
     handled = struct.pack("QQQ", _ALL, 0, _SCOPE_SIGNALS * has_scopes)
     ruleset = _checked(libc.syscall(_CREATE_RULESET, handled, len(handled), 0))
-    rights = {str(rules.parent): _ALL, os.devnull: _RUN_AND_READ | _WRITE}
-    roots = json.loads(rules.read_bytes())
-    for root, hidden in (roots | dict.fromkeys(_PROCESS_FILES, [])).items():
-        for at in _around(Path(root), [*map(Path, hidden)]):
+    rights = {own: _ALL, os.devnull: _RUN_AND_READ | _WRITE}
+    for root in [*roots, *_PROCESS_FILES]:
+        for at in _around(Path(root), [*map(Path, roots.get(root, []))]):
             rights[at] = _RUN_AND_READ
         if os.path.isdir(root):  # an import lists its folder, so the names there are no secret
             rights[root] = rights.get(root, 0) | _LIST
@@ -114,24 +109,21 @@ def _landlock(rules: Path) -> None:
     _checked(libc.prctl(38, 1, 0, 0, 0))  # gain no privileges, and next give up those of root
     _checked(libc.capset(struct.pack("Ii", 0x20080522, 0), bytes(24)))
     _checked(libc.syscall(_RESTRICT_SELF, ruleset, 0))
+    _seccomp(f"{_REFUSED} {'' if has_scopes else _SIGNALS}".split())
 
-    seccomp.seccomp_init.restype = ctypes.c_void_p
-    calls, fail = ctypes.c_void_p(seccomp.seccomp_init(0x7FFF0000)), 0x50000  # allow; give an errno
-    number = seccomp.seccomp_syscall_resolve_name
-    refused = f"{_REFUSED} {'' if has_scopes else _SIGNALS}"
-    for names, action in ((refused, fail | errno.EPERM), (_IGNORED, fail)):
-        for name in names.split():  # an older libseccomp lacks the newest names
-            call = 452 if name == "fchmodat2" else number(name.encode())
-            _checked(
-                seccomp.seccomp_rule_add_array(calls, action, call, 0, None) if call != -1 else 0
-            )
+
+def _seccomp(refused: list[str]) -> None:
+    library = ctypes.CDLL("libseccomp.so.2")
+    library.seccomp_init.restype = ctypes.c_void_p
+    rules, fail = ctypes.c_void_p(library.seccomp_init(0x7FFF0000)), 0x50000  # allow; give an errno
     datagram = struct.pack("IIQQ", 1, 7, 2, 2)  # argument 1 has this bit: it could name an address
-    _checked(
-        seccomp.seccomp_rule_add_array(
-            calls, fail | errno.EPERM, number(b"socketpair"), 1, datagram
-        )
-    )
-    _checked(seccomp.seccomp_load(calls))
+    for name in [*refused, "socketpair", *_IGNORED.split()]:
+        action = fail if name in _IGNORED.split() else fail | errno.EPERM
+        conditions = [datagram] if name == "socketpair" else []
+        call = 452 if name == "fchmodat2" else library.seccomp_syscall_resolve_name(name.encode())
+        if call != -1:  # an older libseccomp lacks the newest names
+            _checked(library.seccomp_rule_add_array(rules, action, call, len(conditions), datagram))
+    _checked(library.seccomp_load(rules))
 
 
 if __name__ == "__main__":
@@ -142,5 +134,7 @@ if __name__ == "__main__":
             resource.setrlimit(resource.RLIMIT_DATA, (_MOST_MEMORY, _MOST_MEMORY))
             resource.setrlimit(resource.RLIMIT_FSIZE, (_LARGEST_FILE, _LARGEST_FILE))
     if sys.argv[1:]:
-        _landlock(Path(sys.argv[1]))
-    runpy.run_module("bfkit._course.in_kernel", run_name="__main__")
+        _landlock(sys.argv[1], json.loads(sys.argv[2]))
+    from bfkit._course.in_kernel import serve  # only now, since its imports may start threads
+
+    serve()

@@ -1,31 +1,36 @@
-"""What a copy of a course holds: for an instructor everything, for a student no solution."""
+"""Copies of a course: what a student's holds, and updating one without losing an edit."""
 
 import gzip
+import hashlib
+import json
 import re
-import tempfile
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from nbformat import NotebookNode, v4
-
-from bfkit._course import archives, course_folder, student_checks, updating
-from bfkit._course.course_folder import MANIFEST, Course, Lesson
-from bfkit._course.student_version import student_version, unlink
+from bfkit._course.course import MANIFEST, Course, Lesson
+from bfkit._course.student_version import unlinked, without_oracles
 from bfkit._support import files, validate
 from bfkit.errors import InputError
 from bfkit.lesson import checks, locations
 from bfkit.lesson.notebook_files import code_cells, code_of, notebook_bytes, tags
 
+# Inside notebooks/, so that it travels with `zip course.zip *`. For each file it holds the digests
+# of its text and of its bytes; `cells` has those of a notebook's cells.
+RECORD, RECORD_FORMAT = "notebooks/.copied.json", 1
 
-def _check_exercises(course: Course, lesson: Lesson, stubbed: NotebookNode) -> None:
+
+def _check_exercises(course: Course, lesson: Lesson) -> None:
     """Refuse an exercise that a student could not check, or would find already answered."""
-    path, where = course.visible_checks(lesson.name), lesson.path.name
+    path, where = course.visible_checks(lesson), lesson.path.name
     known = checks.read_checks(path, retired=True) if path else {}
-    for name in re.findall(r"^ *page\.check\((\w+)\)", code_of(stubbed), re.M):
+    for name in re.findall(r"^ *page\.check\((\w+)\)", code_of(lesson.handout), re.M):
         validate.choice(f"exercise in {where}, not in checks/{lesson.name}.py:", name, known)
     lesson.questions()
     graded = {check.function for check in course.graded(lesson)}
-    for number, code in code_cells(stubbed).items():
+    for number, code in code_cells(lesson.handout).items():
         for name in graded.intersection(re.findall(r"^def (\w+)", code, re.M)):
             if "NotImplementedError" not in code and "# your answer" not in code:
                 raise InputError(
@@ -34,80 +39,148 @@ def _check_exercises(course: Course, lesson: Lesson, stubbed: NotebookNode) -> N
                 )
 
 
-def _missing_before(lesson: Lesson, taught: Sequence[Lesson]) -> list[str]:
-    """The numbers of the lessons that this one asks for first, and that are not taught."""
-    prose = "\n\n".join(cell.source for cell in lesson.notebook.cells)
-    before = "".join(re.findall(r"\*\*Before this:\*\*(.*?)(?:\n\n|$)", prose, re.S)[:1])
-    numbers = {name[:2] for each in taught for name in (each.name, each.path.stem)}
-    return sorted(set(re.findall(r"(?<![\w.])\d\d(?!\d|\.\d)", before)) - numbers)
-
-
-def for_students(course: Course, only: Sequence[Lesson] | None = None) -> dict[str, bytes]:
-    """The whole course, or `only` some lessons or runs of them. It prints what to look out for."""
-    lessons, everything = only or course.lessons(), course.files()
-    contents, notebooks, wanted = {}, {}, set() if only else {f"notebooks/{MANIFEST}"}
+def student_files(course: Course, lessons: Sequence[Lesson]) -> dict[str, bytes]:
+    """What students get of some lessons, or of runs of them, by its path in their copy."""
+    needed = {name: path for e in lessons for name, path in course.companions(e.handout).items()}
+    contents = {name: path.read_bytes() for name, path in needed.items()}
+    present = {*(e.path.name for e in lessons), *(n.removeprefix("notebooks/") for n in needed)}
     for lesson in lessons:
-        notebook = student_version(lesson.notebook, lesson.path.name, course.hide_answers)
-        _check_exercises(course, lesson, notebook)
-        notebooks[lesson.path.name] = notebook
-        wanted |= course.companions(notebook).keys()
-        first = [cell.source for cell in notebook.cells if "parameters" in tags(cell)][:1]
-        bare = [v4.new_code_cell(code, id="0", metadata={"tags": ["parameters"]}) for code in first]
-        original = f"notebooks/{locations.ORIGINALS}/{lesson.name}.ipynb"
-        contents[original] = notebook_bytes(v4.new_notebook(cells=bare))
+        _check_exercises(course, lesson)
+        notebook = unlinked(lesson.handout, present)
+        contents[f"notebooks/{lesson.path.name}"] = notebook_bytes(notebook)
+        notebook.cells = [cell for cell in notebook.cells if "parameters" in tags(cell)]
+        contents[f"notebooks/{locations.ORIGINALS}/{lesson.name}.ipynb"] = notebook_bytes(notebook)
         if path := checks.file_in(course.folder, lesson.name):
-            source, shown = student_checks.for_students(path)
-            packed = gzip.compress(source.encode(), mtime=0)
+            packed = gzip.compress(without_oracles(path).encode(), mtime=0)
             contents[f"notebooks/checks/{lesson.name}.py.gz"] = packed
-            for name in shown:
-                print(
-                    f"Warning: students can read {name}'s oracle, since {path} needs it elsewhere."
-                )
-        for number in [] if only else _missing_before(lesson, lessons):
-            print(f"Warning: {lesson.path.name} builds on lesson {number}, which is left out.")
-    contents |= {name: path.read_bytes() for name, path in everything.items() if name in wanted}
-    for name, notebook in notebooks.items():
-        unlink(notebook, {*notebooks, *(each.removeprefix("notebooks/") for each in wanted)})
-        contents[f"notebooks/{name}"] = notebook_bytes(notebook)
-    dropped = locations.lessons_in(course.folder) if course.chosen else []
-    for name, path in {} if only else everything.items():
-        if (
-            name not in contents
-            and path not in dropped
-            and not name.startswith("notebooks/checks/")
-        ):
-            print(f"Left out {path}")
     return contents
 
 
-def _course_in(source: Path, scratch: Path) -> Course:
-    """The course in a folder or a zip, inside any folders that wrap it."""
-    if source.is_dir() and (course := course_folder.find(source)):
-        return course
-    for entry in archives.entries(source, scratch, nested=False):
-        files.write_bytes(scratch.joinpath("course", *entry.parts), entry.path.read_bytes())
-    found = list(filter(None, map(course_folder.find, scratch.glob("course/**/notebooks"))))
-    if len(found) != 1:
-        raise InputError(f"{source} must hold one course, with its lessons in notebooks/")
-    return found[0]
+def student_course(course: Course, lessons: Sequence[Lesson]) -> dict[str, bytes]:
+    """The same for all of a course's `lessons`. It prints what the students will lack."""
+    contents, dropped = student_files(course, lessons), locations.lessons_in(course.folder)
+    for name, path in course.files().items():
+        if name == f"notebooks/{MANIFEST}":
+            contents[name] = path.read_bytes()
+        if not (name in contents or path in dropped or name.startswith("notebooks/checks/")):
+            print(f"Left out {path}")
+    taught = {name[:2] for lesson in lessons for name in (lesson.name, lesson.path.stem)}
+    for lesson in lessons:
+        before = lesson.prose.partition("**Before this:**")[2].partition("\n\n")[0]
+        for number in sorted(set(re.findall(r"(?<![\w.])\d\d(?!\d|\.\d)", before)) - taught):
+            print(f"Warning: {lesson.path.name} builds on lesson {number}, which is left out.")
+    return contents
 
 
-def copy_course(target: Path, source: Path | None = None, *, student: bool = False) -> None:
-    """Copy a course into `target`, or update the copy that is there."""
-    here = course_folder.find(Path.cwd()) if student and not source else None
-    if here and here.root != target.resolve() and not updating.is_students(here.root):
-        source = here.root
-    if source and source.resolve() == target.resolve():
-        raise InputError(f"{target} cannot be a copy of itself; name another folder")
-    if not source and not updating.record_of(target).get("from_package", True):
-        raise InputError(
-            f"{target} came from an instructor's course, which the installed one would replace; "
-            "name that course's folder or zip with --from"
-        )
-    with tempfile.TemporaryDirectory() as scratch:
-        course = _course_in(source or locations.SHIPPED, Path(scratch))
-        print(f"From {'the installed course' if course.is_installed else source}.")
-        student = student or updating.is_students(target) or updating.is_students(course.root)
-        whole = {name: path.read_bytes() for name, path in course.files().items() if not student}
-        contents = for_students(course) if student else whole
-    updating.update(target, contents, student=student, from_package=course.is_installed)
+def record_of(root: Path) -> dict[str, Any]:
+    """What was last put into a folder. Nothing was, as far as is known, without a record."""
+    unknown = {"files": {}, "cells": {}, "from_package": True}
+    if not (path := root / RECORD).is_file():
+        return unknown
+    try:
+        record = json.loads(path.read_bytes())
+        version = record["format_version"]
+        record["files"] = {name: [text, whole] for name, (text, whole) in record["files"].items()}
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise InputError(f"{path} is damaged; delete it, and no edit will be lost") from None
+    validate.check_version(path, version, RECORD_FORMAT)
+    return unknown | record
+
+
+def _holds_solutions(root: Path) -> bool:
+    if (root / RECORD).is_file():
+        return not record_of(root).get("student")
+    texts = map(files.read_text, locations.lessons_in(root / "notebooks"))
+    return any(root.glob("notebooks/checks/**/*.py")) or any("BEGIN SOLUTION" in t for t in texts)
+
+
+def is_students(root: Path) -> bool:
+    return bool(locations.lessons_in(root / "notebooks")) and not _holds_solutions(root)
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def _cells(content: bytes) -> list[list[Any]]:
+    """What counts as an edit in a notebook, as opening and running it do not."""
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        cells = [(cell, "".join(cell["source"])) for cell in json.loads(content)["cells"]]
+        return [[c["cell_type"], s, tags(c), c.get("attachments", {})] for c, s in cells if s]
+    return []
+
+
+def _text_digest(content: bytes) -> str:
+    text = json.dumps(cells, sort_keys=True).encode() if (cells := _cells(content)) else content
+    return _digest(text.replace(b"\r\n", b"\n"))
+
+
+def _cell_digests(content: bytes) -> dict[str, str]:
+    """By its digest, how each cell starts."""
+    texts = [cell[1] for cell in _cells(content)]
+    return {_digest(ascii(text).encode()): textwrap.shorten(text[:200], 60) for text in texts}
+
+
+def edited_in(target: Path, contents: Mapping[str, bytes]) -> set[str]:
+    """The files of a copy that are neither as they were handed out, nor as in `contents`."""
+    known = {(name, text) for name, (text, _) in record_of(target)["files"].items()}
+    known |= {(name, _text_digest(content)) for name, content in contents.items()}
+    present = {name for name, _ in known if (target / name).is_file()}
+    return {n for n in present if (n, _text_digest((target / n).read_bytes())) not in known}
+
+
+def _put_beside(path: Path, content: bytes) -> Path:
+    """Write the new version of an edited file, and never over an earlier correction."""
+    places = (path.with_name(f"{start}-{path.name}") for start in locations.numbered("corrected"))
+    place = next(place for place in places if not place.exists() or place.read_bytes() == content)
+    files.write_bytes(place, content)
+    return place
+
+
+def _print_changed_cells(before: Mapping[str, str], after: Mapping[str, str]) -> None:
+    for start in (start for digest, start in after.items() if digest not in before):
+        print(f"  new or changed cell: {start}")
+    for start in (start for start in before.values() if start not in after.values()):
+        print(f"  gone or changed cell: {start}")
+
+
+def update(target: Path, contents: Mapping[str, bytes], course: Course, student: bool) -> None:
+    """Write the `contents`, which come from `course`, but spare every edit. Print what changed.
+
+    The record is written last, so that repeating an interrupted update completes it.
+    """
+    if target.is_file():
+        raise InputError(f"{target} is a file; name a folder")
+    if student and _holds_solutions(target):
+        raise InputError(f"{target} holds solutions; give the student version its own folder")
+    record, edited = record_of(target), edited_in(target, contents)
+    before = dict(record["files"])
+    for name, content in contents.items():
+        path, new = target / name, [_text_digest(content), _digest(content)]
+        there, old = path.read_bytes() if path.exists() else b"", before.get(name, ["", ""])
+        cells, is_shown = _cell_digests(content), locations.ORIGINALS not in name
+        if name in edited:
+            print(f"Kept your version of {path}")
+            if new[0] != old[0]:
+                print(f"  the new one is {_put_beside(path, content).name}")
+        elif not path.exists() or (there != content and new[1] != old[1]):
+            if before and is_shown:
+                print(f"{'Updated' if path.exists() else 'Added'} {path}")
+            files.write_bytes(path, content)
+        if there and new[0] != old[0] and is_shown:
+            _print_changed_cells(record["cells"].get(name) or _cell_digests(there), cells)
+        record["files"][name], record["cells"][name] = new, cells
+    # Untouched files that a whole course has dropped go, but not the checks of a lesson that stays.
+    dropped = before.keys() - contents.keys() if f"notebooks/{MANIFEST}" in contents else set()
+    staying = {Path(name).name.split(".")[0] for name in dropped & edited}
+    for name in sorted(dropped):
+        path = target / name
+        if name in edited:
+            print(f"Kept your version of {path}")
+        elif path.name.split(".")[0] not in staying and target.resolve() in path.resolve().parents:
+            path.unlink(missing_ok=True)
+            del record["files"][name]
+            if locations.ORIGINALS not in name:
+                print(f"Removed {path}")
+    record |= {"student": student, "from_package": course.is_installed}
+    files.write_json(target / RECORD, record | {"format_version": RECORD_FORMAT})

@@ -1,24 +1,25 @@
-"""`bfkit grade`: from a download to a table of marks, feedback pages and a file to import."""
+"""The files of one grading: the marks, the feedback, the written answers and a file to import."""
 
-import itertools
+import hashlib
 import re
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from bfkit._course import course_folder, updating
-from bfkit._course.course_folder import Course, Lesson, definition
+from bfkit._course.course import QUESTION, Lesson, definition
+from bfkit._course.handouts import PAGES, markdown
 from bfkit._course.marking import CHECK_FAILED, Marker, Marks
-from bfkit._course.notebook_html import PAGES
-from bfkit._course.roster import Roster, write_table
-from bfkit._course.submissions import Submission
-from bfkit._course.written import NOT_MARKED, WrittenAnswers
+from bfkit._course.roster import Roster, number, read_table, write_table
+from bfkit._course.student_version import PROSE_STUB
+from bfkit._course.submissions import Submission, Upload
 from bfkit._support import files
 from bfkit.errors import InputError
-from bfkit.lesson import locations
+from bfkit.lesson import locations, notebook_files
 
 _ENDINGS = [".csv", "-feedback", "-answers.html", "-canvas.csv", "-moodle.csv"]
+_SHEET = ["answer", "student", "lesson", "question", "out_of", "points", "comment"]
+_NOT_MARKED = "not marked"
 _PUNCTUATION = re.compile(r"[\x00-/:-@[-`{-\x7f]+")  # \W would take the vowels of Thai and Hindi
 
 
@@ -31,7 +32,9 @@ class Line(NamedTuple):
     points: float
     mark: str  # a word, or the points that the instructor typed
     message: str
-    answer: str
+    answer: str = ""
+    code: str = ""  # a written answer's, in the file of typed marks
+    student: str = ""
 
     @property
     def earned(self) -> float:
@@ -39,60 +42,58 @@ class Line(NamedTuple):
         return float(self.mark) if is_typed else self.points * (self.mark == "passed")
 
 
-class Grade(NamedTuple):
-    sent: Submission
-    notes: list[str]
-    lines: list[Line]
-    score: float
-    out_of: float
-
-
-def course_to_grade_by(named: Path | None) -> Course:
-    """Never a student's files that happen to lie in the working folder."""
-    course = course_folder.nearest(named)
-    is_students = updating.is_students(course.root)
-    if is_students and (named or not updating.record_of(course.root).get("from_package", True)):
-        raise InputError(f"{course.root} is a student's copy; name your own course with --course")
-    is_loose = course.folder == course.root and not (course.folder / "checks").is_dir()
-    return course_folder.installed() if not named and (is_loose or is_students) else course
-
-
-def lessons_to_grade(
-    lessons: Sequence[Lesson], wanted: Sequence[str], sent: Sequence[Submission]
-) -> list[Lesson]:
-    """The `wanted` lessons, or else those that someone worked on."""
-    stems = {lesson.path.stem: lesson.name for lesson in lessons}
-    work = [work for submission in sent for _, work in submission.counted.values()]
-    names = {stems[locations.choose_lesson(text, stems)] for text in wanted}
-    names = names or {w.lesson for w in work if w.effort} or {w.lesson for w in work}
-    return [lesson for lesson in lessons if lesson.name in names]
-
-
-def _numbered(stem: str) -> Iterator[str]:
-    return itertools.chain([stem], (f"{stem}-{n}" for n in itertools.count(2)))
-
-
-def _checked_lines(sent: Submission, marker: Marker, marks: Marks | None) -> Iterator[Line]:
-    lesson = marker.lesson
+def _checked_lines(work: Upload | None, marker: Marker, marks: Marks | None) -> Iterator[Line]:
+    cells = notebook_files.code_cells(work.notebook).values() if work else []
     for check in marker.checks:
-        name, verdict, answer = check.function, ("missing", "○ There is no readable notebook."), ""
-        if marks:
-            cells = sent.counted[lesson.name][1].code.values()
-            answer = "\n\n".join(cell for cell in cells if definition(name, cell))
-            verdict = marks.verdicts[check.label]
-        if check.hidden:
-            verdict = verdict[0], f"A hidden check: {verdict[0]}."
-        kind = "hidden check" if check.hidden else "visible check"
-        yield Line(lesson, name, kind, check.exercise.points, *verdict, answer)
+        name, kind = check.function, "hidden check" if check.hidden else "visible check"
+        mark, said = marks.verdicts[check.label] if marks else ("missing", "○ No notebook.")
+        said = f"A hidden check: {mark}." if check.hidden else said
+        answer = "\n\n".join(cell for cell in cells if definition(name, cell))
+        yield Line(marker.lesson, name, kind, check.exercise.points, mark, said, answer)
+
+
+def _first_line(source: str) -> str:
+    return source.strip().partition("\n")[0]
+
+
+def _written_answer(work: Upload, lesson: Lesson, question: str, asked: str) -> str:
+    """What the student added to the question's cell, and in new Markdown cells right below it."""
+    cells = work.notebook.cells
+    asks = [question in dict(QUESTION.findall(cell.source)) for cell in cells]
+    if not any(asks):
+        return "(The question's cell is gone. Look for the answer in the notebook.)"
+    starts = {_first_line(cell.source) for cell in lesson.handout.cells} - {""}
+    lines, given, is_inside = [], set(asked.splitlines()) - {""}, False
+    for cell, is_question in zip(cells, asks):
+        is_new = cell.cell_type != "code" and _first_line(cell.source) not in starts
+        is_inside = is_question or (is_inside and is_new)
+        if is_question:
+            lines += [line for line in cell.source.splitlines() if line not in given]
+        elif is_inside:
+            lines += ["", cell.source]
+    return "\n".join(lines).replace(PROSE_STUB, "").strip()
+
+
+def _typed_marks(sheets: Sequence[Path]) -> dict[str, tuple[str, str, Path]]:
+    """By an answer's code: the points and the comment that were typed for it, and their file."""
+    typed: dict[str, tuple[str, str, Path]] = {}
+    for path in sheets:
+        for row in read_table(path, ["points"], "points, as bfkit grade wrote it")[1:]:
+            code, points = row.get("answer", ""), row["points"]
+            if not (earlier := typed.get(code, [""])[0]):
+                typed[code] = points, row.get("comment", ""), path
+            elif points not in ("", earlier):
+                raise InputError(f"{path} gives the answer {code!r} a second, different mark")
+    return typed
 
 
 class Gradebook:
-    """The files of one grading. It replaces none, for any might hold edits."""
+    """It replaces no file, for any might hold edits. `sheets` hold typed marks."""
 
     def __init__(self, download: Path, out: Path | None, sheets: Sequence[Path]) -> None:
         usual = "grades" if download.is_dir() else f"{download.stem}-grades"
         self.folder = out.parent if out else download if download.is_dir() else download.parent
-        self._stem = out.stem if out else self._free(usual, _ENDINGS)
+        self._stem = self.folder / (out.stem if out else self._free(usual, _ENDINGS))
         self._table = out or self._path(".csv")
         for path in filter(Path.exists, [self._table, *map(self._path, _ENDINGS)]):
             raise InputError(f"{path} exists and may hold your edits; choose another --out")
@@ -102,79 +103,102 @@ class Gradebook:
         except OSError as error:
             raise InputError(f"cannot write {self._table}; choose another --out: {error}") from None
         beside = [at for at in self.folder.glob("*.csv") if at.name.startswith(f"{usual}-written")]
-        self._written = WrittenAnswers([*sheets, *sorted(beside)])
+        self._typed = _typed_marks([*sheets, *sorted(beside)])
         self._new_sheet = self.folder / f"{self._free(f'{usual}-written', ['.csv'])}.csv"
-        self._grades: list[Grade] = []
+        self._lines: dict[Submission, list[Line]] = {}
 
     def _free(self, stem: str, endings: Sequence[str]) -> str:
         names = {path.name for path in self.folder.glob("*")}
-        return next(s for s in _numbered(stem) if names.isdisjoint(s + end for end in endings))
+        return next(s for s in locations.numbered(stem) if names.isdisjoint(s + e for e in endings))
 
     def _path(self, ending: str) -> Path:
-        return self.folder / (self._stem + ending)
+        return Path(f"{self._stem}{ending}").absolute()
 
-    def add(self, sent: Submission, marks: Mapping[str, Marks], markers: Sequence[Marker]) -> None:
-        notes = list(sent.notes)
-        lines: list[Line] = []
-        for name, (upload, work) in sent.counted.items():
-            ungraded = ["this lesson is not being graded"] if work.effort else []
-            own = marks[name].notes if name in marks else ungraded
-            notes += [f"{upload.parts[-1]}: {note}" for note in own]
-        for marker in markers:
-            lines += _checked_lines(sent, marker, marks.get(marker.lesson.name))
-            for name, points in marker.lesson.questions().items():
-                marked = self._written.mark(sent, marker.lesson, name, points)
-                lines.append(Line(marker.lesson, name, "written answer", points, *marked))
-        score, out_of = sum(line.earned for line in lines), sum(line.points for line in lines)
-        self._grades.append(Grade(sent, notes, lines, score, out_of))
+    def _written_lines(self, sent: Submission, lesson: Lesson) -> Iterator[Line]:
+        work = sent.counted.get(lesson.name)
+        for name, (most, asked) in lesson.questions().items():
+            line = Line(lesson, name, "written answer", most, "missing", "○ There is no answer.")
+            if not (work and (text := _written_answer(work, lesson, name, asked))):
+                yield line._replace(mark="unfinished") if work else line
+                continue
+            # A changed answer gets a new code. With its `k`, no spreadsheet takes it for a number.
+            digest = hashlib.sha256(ascii([work.student, lesson.name, name, text]).encode())
+            code = f"k{digest.hexdigest()[:9]}"
+            points, comment, path = self._typed.get(code, ("", "", None))
+            if points and not 0 <= number(points) <= most:
+                raise InputError(f"{code} in {path} must be from 0 to {most:g}, not {points!r}")
+            mark = f"{number(points):g}" if points else _NOT_MARKED
+            yield Line(lesson, name, line.kind, most, mark, comment, text, code, sent.student.name)
 
-    def write(self, title: str) -> None:
-        """The table of marks, a page of feedback for each student, and the written answers."""
-        stems = {line.lesson.path.stem for line in self._grades[0].lines}
+    def add(self, sent: Submission, marker: Marker, marks: Marks | None) -> None:
+        """A student's marks for one lesson; there are none without a notebook."""
+        work, lines = sent.counted.get(marker.lesson.name), self._lines.setdefault(sent, [])
+        lines += [*_checked_lines(work, marker, marks), *self._written_lines(sent, marker.lesson)]
+        if work and marks:
+            sent.notes += [f"{work.name}: {note}" for note in dict.fromkeys(marks.notes)]
+
+    def write(self, title: str, total: float) -> None:
+        """The table of marks, and a page of feedback for each student."""
+        first = next(iter(self._lines.values()))
+        stems = {line.lesson.path.stem for line in first}
         width = 2 if len({stem[:2] for stem in stems}) == len(stems) else None
         labels = [
             f"{line.lesson.path.stem[:width]}_{line.name}" + "_hidden" * ("hidden" in line.kind)
-            for line in self._grades[0].lines
+            for line in first
         ]
         rows, pages = [["student", "score", *labels, "notes", "out_of", "id", "feedback"]], set()
-        for grade in self._grades:
-            name, own_id, _ = grade.sent.student
+        for sent, lines in self._lines.items():
+            (name, own_id, _), score = sent.student, sum(line.earned for line in lines)
             stem = _PUNCTUATION.sub("_", f"{name[:50]} {own_id[:20]}").strip("_") or "student"
-            page = next(f"{s}.html" for s in _numbered(stem) if f"{s}.html".casefold() not in pages)
-            pages.add(page.casefold())
-            files.write_text(self._path("-feedback") / page, PAGES.feedback(title, grade))
-            marks = [f"{grade.score:g}", *(line.mark for line in grade.lines)]
-            rows.append([name, *marks, "; ".join(grade.notes), f"{grade.out_of:g}", own_id, page])
+            page = next(f"{s}.html" for s in locations.numbered(stem) if s.casefold() not in pages)
+            pages.add(page.removesuffix(".html").casefold())
+            text = PAGES.feedback(title, sent, lines, score, total)
+            files.write_text(self._path("-feedback") / page, text)
+            marks = [f"{score:g}", *(line.mark for line in lines)]
+            rows.append([name, *marks, "; ".join(sent.notes), f"{total:g}", own_id, page])
         write_table(self._table, rows)
-        print(f"Grades: {self._table.resolve()}\nFeedback: {self._path('-feedback').resolve()}")
-        self._written.write(self._path("-answers.html"), self._new_sheet)
+        print(f"Grades: {self._table.absolute()}\nFeedback: {self._path('-feedback')}")
 
-    def write_import(self, roster: Roster, column: str | None) -> None:
+    def write_answers(self) -> None:
+        """All written answers on one page, and a new sheet for those that are in none yet."""
+        by_question = zip(*self._lines.values())
+        answers = {line.code: line for column in by_question for line in column if line.code}
+        if answers:
+            page = PAGES.written_answers(answers.values(), _question_html)
+            files.write_text(self._path("-answers.html"), page)
+            print(f"Written answers: {self._path('-answers.html')}")
+        if new := [line for code, line in answers.items() if code not in self._typed]:
+            rows = [[n.code, n.student, n.lesson.name, n.name, f"{n.points:g}"] for n in new]
+            write_table(self._new_sheet, [_SHEET, *([*row, "", ""] for row in rows)])
+            print(f"Type their points and comments into {self._new_sheet}, and repeat the command.")
+        for code, (points, _, path) in self._typed.items():
+            if points and code not in answers:
+                print(f"Not used: the mark {code} in {path}, whose answer has changed or gone.")
+
+    def write_import(self, roster: Roster, total: float) -> None:
         """A score that might be too low by accident is left out, and named."""
-        senders = {(g.sent.place, up.student) for g in self._grades for up in g.sent.uploads}
-        if all(place is None or sender.id.startswith("anon_") for place, sender in senders):
-            return print(
-                "There is no file to import: the download is anonymous, or another class's."
-            )
+        senders = [(place, u.student) for place, one in enumerate(self._lines) for u in one.uploads]
+        if all(at >= len(roster.students) or who.id.startswith("anon_") for at, who in senders):
+            print("There is no file to import: the download is anonymous, or another class's.")
+            return
         # Work under a group's name, or a stranger's, may be that of anyone who seems to be absent.
         names = {(place, sender.name) for place, sender in senders}
         unclear = sorted(n for at, n in names if at not in roster.named(n) + roster.in_group(n))
         scores: dict[int, float | None] = {}
-        for place, (sent, notes, lines, score, _) in enumerate(
-            self._grades[: len(roster.students)]
-        ):
+        for place, (sent, lines) in zip(range(len(roster.students)), self._lines.items()):
             doubts = {
                 f"the work of {', '.join(unclear)} may be theirs": unclear and not sent.uploads,
                 "no notebook could be read": sent.uploads and not sent.counted,
-                "a written answer is not marked yet": NOT_MARKED in [line.mark for line in lines],
-                CHECK_FAILED: CHECK_FAILED in "".join(notes),
+                "a written answer is not marked yet": _NOT_MARKED in [line.mark for line in lines],
+                CHECK_FAILED: CHECK_FAILED in "".join(sent.notes),
             }
             if doubt := next(filter(doubts.get, doubts), None):
                 print(f"Before you import: {sent.student.name} gets no grade, as {doubt}.")
             if doubt or sent.uploads:
-                scores[place] = None if doubt else score
-        path = self._path(f"-{roster.system}.csv")
-        write_table(path, roster.for_import(scores, self._grades[0].out_of, column))
-        print(f"To import into {roster.system.title()}: {path.resolve()}")
-        if roster.system == "canvas" and not column:
-            print("It makes a new assignment, bfkit. To fill another, add --assignment.")
+                scores[place] = None if doubt else sum(line.earned for line in lines)
+        write_table(path := self._path(f"-{roster.system}.csv"), roster.for_import(scores, total))
+        print(f"To import into {roster.system.title()}: {path}")
+
+
+def _question_html(line: Line) -> str:
+    return markdown(line.lesson.questions()[line.name][1].replace(PROSE_STUB, ""), {}, {})

@@ -17,6 +17,26 @@ def _nothing(*_: object, **__: object) -> None:
     return None
 
 
+def _reply(parcel: bytes, shell: InteractiveShell, functions: dict[str, Any]) -> tuple[Any, ...]:
+    """`functions` has the last one of each answer's name, so that `gae = gae(…)` loses nothing."""
+    try:
+        action, subject, *details = pickle.loads(parcel)
+    except Exception:
+        return "not run", "", "its check needs a module that cannot be read in grading"
+    if action == "execute":
+        result = shell.run_cell(subject, silent=True)
+        for name in details:
+            value = shell.user_ns.get(name)
+            if callable(value) and not type(value).__module__.startswith("bfkit"):
+                functions[name] = value
+        error = result.error_before_exec or result.error_in_exec
+        return "result", "", type(error).__name__ if error else ""
+    shell.user_ns.update(functions)
+    if subject not in shell.user_ns:
+        return "missing", "", "there is no such function"
+    return exercises.attempt(subject, shell.user_ns[subject], *details)
+
+
 def serve() -> None:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w", buffering=1)
     shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
@@ -29,30 +49,7 @@ def serve() -> None:
         os.dup2(os.open(os.devnull, os.O_RDWR), stream)
     os.chdir(os.path.join(os.environ["HOME"], "notebooks"))
     sys.path.insert(0, os.getcwd())
-    functions: dict[str, Any] = {}  # by name, the last one: `gae = gae(…)` does not lose it
-    print(json.dumps("ready"), file=replies)
+    functions: dict[str, Any] = {}
+    print("ready", file=replies)
     while requests.peek():
-        reply: object
-        try:
-            request = pickle.loads(pickle.load(requests))
-        except Exception:  # a check needs a module that cannot be read from here
-            request = None
-        match request:
-            case "execute", code, answers:
-                result = shell.run_cell(code, silent=True)
-                error = result.error_before_exec or result.error_in_exec
-                reply = type(error).__name__ if error else ""
-                for name in answers:
-                    value = shell.user_ns.get(name)
-                    if callable(value) and not type(value).__module__.startswith("bfkit"):
-                        functions[name] = value
-            case "attempt", name, *details if name in functions or name in shell.user_ns:
-                shell.user_ns.update(functions)
-                reply = exercises.attempt(name, shell.user_ns[name], *details)
-            case _:
-                reply = "missing" if request else "not run"
-        print(json.dumps(reply), file=replies)
-
-
-if __name__ == "__main__":
-    serve()
+        print(json.dumps(_reply(pickle.load(requests), shell, functions)), file=replies)

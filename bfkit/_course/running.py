@@ -1,6 +1,5 @@
 """Executing lessons through papermill, and renewing the outputs that are stored in them."""
 
-import base64
 import json
 import os
 import subprocess
@@ -21,6 +20,7 @@ from bfkit.errors import InputError
 from bfkit.lesson import locations, notebook_files, parameters
 
 CELL_TIMEOUT = 1800
+_KERNEL = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
 
 
 class LessonError(RuntimeError):
@@ -31,9 +31,7 @@ def _own_kernel(environment: Mapping[str, str]) -> type[AsyncKernelManager]:
     """A kernel on the running interpreter, whatever else is installed under `python3`."""
 
     class OwnKernel(AsyncKernelManager):
-        kernel_spec = KernelSpec(
-            argv=[sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-        )
+        kernel_spec = KernelSpec(argv=_KERNEL)
 
         async def start_kernel(self, **options: object) -> None:
             # What a cell writes reaches the notebook anyway; the rest is start-up chatter.
@@ -81,10 +79,11 @@ def run_lesson(
 
 def refresh(path: Path) -> None:
     """Renew a lesson's stored outputs and its `figures/`, and fold its solutions and claims."""
-    notebook, figures = notebook_files.read_notebook(path), {}
+    notebook, folder = notebook_files.read_notebook(path), path.parents[1] / "figures"
     with tempfile.TemporaryDirectory() as scratch:
         run_lesson(path, {}, Path(scratch))
         executed = notebook_files.read_notebook(Path(scratch) / path.name)
+        figures = {png.name: png.read_bytes() for png in Path(scratch).glob("*.png")}
     if notebook_files.read_notebook(path) != notebook:
         raise InputError(f"{path} was edited while it ran; refresh it again")
     CoalesceStreamsPreprocessor().preprocess(executed, {})  # where text is cut depends on timing
@@ -93,12 +92,10 @@ def refresh(path: Path) -> None:
             cell.execution_count, cell.outputs = fresh.execution_count, fresh.outputs
             if {"solution", "claims"} & set(notebook_files.tags(cell)):
                 cell.metadata.jupyter = {"source_hidden": True}
-            for output in (each for each in cell.outputs if "bfkit" in each.get("metadata", {})):
-                figures[f"{path.stem[:2]}_{output.metadata.bfkit.figure}.png"] = output.data
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     notebook.metadata = {"kernelspec": kernel, "language_info": {"name": "python"}}
     notebook_files.write_notebook(path, notebook)
-    for stale in (folder := path.parents[1] / "figures").glob(f"{path.stem[:2]}_*.png"):
+    for stale in folder.glob(f"{path.stem[:2]}_*.png"):
         stale.unlink()
-    for name, data in figures.items():
-        files.write_bytes(folder / name, base64.b64decode(data["image/png"]))
+    for name, png in figures.items():
+        files.write_bytes(folder / f"{path.stem[:2]}_{name}", png)

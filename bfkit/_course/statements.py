@@ -27,17 +27,19 @@ def _names(code: CodeType, *operations: str) -> set[str]:
     return _own_names(code, *operations).union(*inner)
 
 
+def _root(node: ast.AST) -> str:
+    return re.split(r"\W", ast.unparse(node))[0]
+
+
 def _changed_in_place(tree: ast.AST, modules: set[str]) -> Iterator[str]:
     """The `x` of `x[0] = …` and `x.a = …`, and of `x.add(…)` and `fill(x)` as statements."""
     for node in ast.walk(tree):
         match node:
             case ast.Subscript(ctx=ast.Store()) | ast.Attribute(ctx=ast.Store()):
-                yield re.split(r"\W", ast.unparse(node))[0]
+                yield _root(node)
             case ast.Expr(ast.Call(ast.Attribute(owner, method))):
-                if (
-                    name := re.split(r"\W", ast.unparse(owner))[0]
-                ) not in modules or method == "seed":
-                    yield name
+                if _root(owner) not in modules or method == "seed":
+                    yield _root(owner)
             case ast.Expr(ast.Call(ast.Name(name), given)) if name not in ("print", "display"):
                 yield from map(ast.unparse, given)
 

@@ -1,16 +1,27 @@
-"""The student's version of a lesson: stubs for solutions, and no trace of them elsewhere."""
+"""The student's version of a lesson and of its checks: no trace of a solution or an oracle."""
 
+import ast
 import copy
+import functools
+import io
+import json
 import re
 from collections.abc import Container
+from contextlib import suppress
+from pathlib import Path
+from types import FunctionType
+from typing import Any
 from urllib.parse import unquote
 
+import cloudpickle
 from nbformat import NotebookNode, from_dict
 
-from bfkit._course.statements import statements
+from bfkit._course.statements import needed, statements
 from bfkit._support import validate
 from bfkit.errors import InputError
+from bfkit.lesson import checks, exercises
 from bfkit.lesson.notebook_files import code_cells, tags
+from bfkit.lesson.values import decode, encode
 
 TAGS = ["parameters", "injected-parameters", "solution", "written", "claims", "nbval-ignore-output"]
 STUB = "raise NotImplementedError  # replace this line with your answer"
@@ -22,6 +33,9 @@ _DETAILS = re.compile(r"<(/?)details\b[^>]*>", re.I)
 # Code comes first, so that a comment or a link shown as an example stays.
 _CODE = r"(```.*?```|`[^`\n]*`)"
 _LINK = rf"{_CODE}|(?<!!)\[([^][]*)\]\((?!\w+:|#)(?:\./)?([^()#\s]*\.(?:ipynb|md))(?:#[^()\s]*)?\)"
+
+_TABLES = {"EXERCISES", "RETIRED"}
+_WITHHELD = ast.parse("lambda *_: None", mode="eval").body
 
 
 def _stubbed(cell: NotebookNode, where: str) -> str:
@@ -56,15 +70,17 @@ def _without_folded(prose: str, words: str, where: str) -> str:
     return "".join([*kept, prose[start:]])
 
 
-def unlink(notebook: NotebookNode, present: Container[str]) -> None:
-    """Turn each link to a notebook or a page that is not `present` into its text."""
+def unlinked(notebook: NotebookNode, present: Container[str]) -> NotebookNode:
+    """A copy in which each link to a notebook or a page that is not `present` is plain text."""
 
     def kept(link: re.Match[str]) -> str:
         return link[0] if link[1] or unquote(link[3]) in present else link[2]
 
+    notebook = copy.deepcopy(notebook)
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
             cell.source = re.sub(_LINK, kept, cell.source, flags=re.S)
+    return notebook
 
 
 def student_version(notebook: NotebookNode, name: str, hide_answers: bool = False) -> NotebookNode:
@@ -89,3 +105,88 @@ def student_version(notebook: NotebookNode, name: str, hide_answers: bool = Fals
         folded = {"jupyter": {"source_hidden": True}} if "claims" in kept else {}
         cell.metadata = from_dict({"tags": kept, **folded} if kept else {})
     return student
+
+
+class Parcel(cloudpickle.Pickler):
+    """A pickle of the grader's own objects, with only the functions and globals that they use."""
+
+    def __init__(self, *contents: object) -> None:
+        self.functions: list[FunctionType] = []
+        super().__init__(buffer := io.BytesIO())
+        self.dump(contents)
+        self.pickled = buffer.getvalue()
+
+    def reducer_override(self, part: Any) -> Any:
+        if isinstance(part, FunctionType):
+            self.functions.append(part)
+        if hasattr(part, "cache_info") and hasattr(part, "__wrapped__"):  # else pickled by its name
+            return functools.cache, (part.__wrapped__,)
+        return super().reducer_override(part)
+
+
+class _Withholder(ast.NodeTransformer):
+    """Blanks each oracle; where the tables are made, also each function that is not `used`."""
+
+    def __init__(self, used: list[FunctionType], defined: set[str]) -> None:
+        codes = [function.__code__ for function in used]
+        self._lambdas = {(c.co_firstlineno, c.co_varnames[: c.co_argcount]) for c in codes}
+        self._unused = defined - {code.co_name for code in codes}
+        self.in_table = False
+
+    def visit(self, node: ast.AST) -> ast.AST:
+        match node:
+            case ast.keyword("oracle"):
+                return ast.keyword("oracle", _WITHHELD)
+            case ast.Lambda(arguments):
+                is_used = (node.lineno, tuple(each.arg for each in arguments.args)) in self._lambdas
+                return _WITHHELD if self.in_table and not is_used else node
+            case ast.Name(name) if self.in_table and name in self._unused:
+                return _WITHHELD
+            case ast.Call(called, given):
+                if ast.unparse(called).endswith("Exercise") and len(given) > 2:
+                    given[2] = _WITHHELD
+                self.generic_visit(node)
+                node.func = called
+                return node
+        return self.generic_visit(node)
+
+
+def _if_plain(inputs: list[Any]) -> list[Any] | None:
+    """The inputs, if a recording gives them back as they are."""
+    with suppress(TypeError):
+        if repr(decode(encode(inputs))) == repr(inputs):
+            return inputs
+    return None
+
+
+def without_oracles(path: Path) -> str:
+    """A file of checks with recorded values for its oracles. It warns of each that has to stay.
+
+    Of the code there stays what judges and `observe` need, and `inputs` that are not plain data.
+    """
+    source, known = checks.source_of(path), checks.read_checks(path, retired=True)
+    if "\nRECORDED = " in source:
+        return source
+    recorded, kept = {}, []
+    for name, exercise in known.items():
+        given, results = map(list, zip(*exercises.cases_of(name, exercise, 0)))
+        recorded[name] = encode([inputs := _if_plain(given), results if exercise.oracle else None])
+        kept += [exercise.judge, exercise.observe, None if inputs else exercise.inputs]
+    used = [each for each in Parcel(kept).functions if each.__code__.co_filename == str(path)]
+
+    trees = ast.parse(source).body
+    withholder = _Withholder(used, {t.name for t in trees if isinstance(t, ast.FunctionDef)})
+    for tree, statement in zip(trees, statements({0: source})):
+        withholder.in_table = bool(statement.changes & _TABLES)
+        withholder.visit(tree)
+    left = needed(statements(dict(enumerate(map(ast.unparse, trees)))), _TABLES)
+    code = "\n".join(statement.code for statement in left)
+    try:
+        exec(code, {"__name__": __name__, "__file__": str(path)})
+    except Exception as error:  # the file is an instructor's input
+        raise InputError(f"{path} fails without its oracles ({error!r}): call none in it") from None
+    record = json.dumps({"format_version": checks.RECORDED_FORMAT, "exercises": recorded})
+    defined = set().union(*(statement.changes for statement in left))
+    for name in (n for n, e in known.items() if getattr(e.oracle, "__name__", "") in defined):
+        print(f"Warning: students can read {name}'s oracle, since {path} needs it elsewhere.")
+    return f"{code}\nRECORDED = {record!r}\n"

@@ -2,15 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import PurePath
+from pathlib import Path
+from posixpath import basename, dirname
 from typing import NamedTuple
 
-from bfkit._course.archives import Entry
-from bfkit._course.course_folder import CORRECTED, Lesson
+from nbformat import NotebookNode
+
+from bfkit._course import archives
+from bfkit._course.course import CORRECTED, Lesson
 from bfkit._course.roster import Roster, Student
-from bfkit._course.student_version import STUB, student_version
+from bfkit._course.student_version import STUB
 from bfkit.errors import InputError
 from bfkit.lesson import notebook_files
 
@@ -23,120 +26,44 @@ _CANVAS_NUMBERS = re.compile(
 # A folder, or the start of a file's name. Older versions end the folder with `_`.
 _MOODLE = re.compile(r"(?P<name>.+?)(?:_(?P<id>\d+))?_assignsubmission_[a-z]+_?(?P<rest>.*)")
 _COPY_MARK = re.compile(rf"^{CORRECTED}(\d+-)?|( \(\d+\)|-Copy\d+| - Copy| copy( \d+)?)+$")
-NOBODY = Student("")
+_OUR_PAGE = re.compile(r"(-feedback/[^/]*|-answers)\.html$")
+_OUR_RUN = re.compile(r"(^|/)runs/(.*/)?summary\.json$")
+_DEEPEST = 5
 
 
 class Upload(NamedTuple):
-    student: Student
-    parts: tuple[str, ...]  # its path among the student's own files
-    entry: Entry
+    """One file of a download."""
+
+    name: str  # its path in the download, where a zip is a folder; later, in its sender's files
+    path: Path  # where it can be read
+    fault: str = ""  # why it cannot be read as a zip or a lesson
+    lesson: str = ""  # the lesson that it is a copy of
+    notebook: NotebookNode = None
+    effort: int = 0  # 2 if a stub was replaced or none is left, 1 if other code was changed
+    student: Student = Student("")
     serial: int = 0  # Canvas numbers files as they arrive
     late: bool = False
 
 
-class Work(NamedTuple):
-    """A submitted copy of a lesson."""
-
-    lesson: str
-    code: dict[int, str]  # by the cell's number
-    cells: list[tuple[str, str]]  # the type and the source of each
-    effort: int  # 2 if a stub was replaced or none is left, 1 if other code was changed, else 0
-
-
-@dataclass
+@dataclass(eq=False)
 class Submission:
     student: Student
     uploads: list[Upload] = field(default_factory=list)
-    place: int | None = None  # in the roster
-    counted: dict[str, tuple[Upload, Work]] = field(default_factory=dict)  # by lesson
     notes: list[str] = field(default_factory=list)
+    counted: dict[str, Upload] = field(default_factory=dict)  # by lesson
 
 
-@dataclass(frozen=True)
-class _Sorter:
-    """Tells who sent each file, by the names that Canvas, Moodle and people give them."""
-
-    lessons: Sequence[str]  # these may be part of a file's name, and are nobody's own
-    work: Set[Entry]  # the notebooks that are lessons
-    roster: Roster | None
-
-    def _is_enrolled(self, name: str) -> bool:
-        return bool(self.roster and (self.roster.named(name) or self.roster.in_group(name)))
-
-    def _by_system(self, entry: Entry, depth: int) -> Upload | None:
-        part, *deeper = entry.parts[depth:]
-        if found := _MOODLE.fullmatch(part):
-            parts = tuple(filter(None, [found["rest"], *deeper])) or (part,)
-            return Upload(Student(found["name"], found["id"] or "", "moodle"), parts, entry)
-        readings = []
-        for found in _CANVAS_NUMBERS.finditer(part):
-            if start := _CANVAS_NAME.fullmatch(part[: found.start()]):
-                student = Student(start["name"] or found["id"], found["id"], "canvas")
-                parts, serial = (found["rest"] or part, *deeper), int(found["serial"] or 0)
-                readings.append(Upload(student, parts, entry, serial, bool(start["late"])))
-
-        def fit(reading: Upload) -> tuple[bool, bool, int]:
-            """A group's name, or the file's own, may hold numbers too."""
-            is_listed = bool(self.roster and self.roster.with_id(reading.student))
-            return is_listed, self._is_enrolled(reading.student.name), len(str(reading.serial))
-
-        return max(readings, key=fit, default=None)
-
-    def _name_in(self, part: str) -> str:
-        name = re.sub(r"\.(ipynb|zip)$", "", part, flags=re.I)
-        name = _COPY_MARK.sub("", name) if part.lower().endswith(".ipynb") else name
-        for lesson in self.lessons:
-            name = re.sub(rf"{re.escape(lesson)}(-\d+)?", "", name)
-        return name.strip(" _-")
-
-    def _in_folder(self, inside: list[Entry], depth: int, is_alone: bool) -> list[Upload]:
-        """A folder is a student's, or only wraps the students' own."""
-        name, below = self._name_in(inside[0].parts[depth]), list(self.uploads(inside, depth + 1))
-        by_system = {upload.student for upload in below if upload.student.system}
-        if len(by_system) < 2 and (own := [u for e in inside if (u := self._by_system(e, depth))]):
-            return own
-        students = {upload.student for upload in below if upload.entry in self.work} - {NOBODY}
-        enrolled = sum(self._is_enrolled(student.name) for student in students)
-        is_class = enrolled > 1 or (is_alone and (enrolled > 0 or len(students) > 1))
-        if (not name or by_system or is_class) and not self._is_enrolled(name):
-            return below
-        return [Upload(Student(name), entry.parts[depth + 1 :], entry) for entry in inside]
-
-    def uploads(self, entries: Sequence[Entry], depth: int = 0) -> Iterator[Upload]:
-        """The entries, which share their first `depth` folders. A loose file is NOBODY's."""
-        folders: dict[str, list[Entry]] = defaultdict(list)
-        for entry in entries:
-            part, *deeper = entry.parts[depth:]
-            if deeper:
-                folders[part].append(entry)
-            else:
-                is_named = entry.fault or part.lower().endswith(".ipynb")
-                student = Student(self._name_in(part)) if is_named else NOBODY
-                yield self._by_system(entry, depth) or Upload(student, (part,), entry)
-        is_alone = sum(not self.work.isdisjoint(inside) for inside in folders.values()) == 1
-        for inside in folders.values():
-            yield from self._in_folder(inside, depth, is_alone)
-
-
-def _read(entry: Entry, handouts: Sequence[Lesson]) -> Work | str:
-    """The work in a notebook, or why there is none."""
-    try:
-        notebook = notebook_files.read_notebook(entry.path)
-    except InputError as error:
-        return str(error).replace(str(entry.path), "it")
-    named = [lesson for lesson in handouts if lesson.name == notebook_files.lesson_name(notebook)]
-    if not (named := named or [each for each in handouts if each.path.stem in entry.parts[-1]]):
-        return "it is none of the lessons"
-    code, given = notebook_files.code_cells(notebook), notebook_files.code_of(named[0].notebook)
-    # Stubs tell, and not a comparison with today's lesson, for the copy may be of an earlier one.
-    own = notebook_files.code_of(notebook)
-    is_answered = STUB not in own or any(
-        _stubs(given).get(n) and not s for n, s in _stubs(own).items()
-    )
-    is_changed = any(cell.strip() not in given for cell in code.values())
-    effort = 2 if is_answered else int(is_changed and not entry.parts[-1].startswith(CORRECTED))
-    cells = [(c.cell_type, c.source.encode(errors="replace").decode()) for c in notebook.cells]
-    return Work(named[0].name, {number: cells[number - 1][1] for number in code}, cells, effort)
+def _unpacked(source: Path, scratch: Path, inside: Sequence[str] = ()) -> Iterator[Upload]:
+    """The files of a folder or a zip, which lies `inside` other zips, and of the zips in it."""
+    if len(inside) > _DEEPEST:
+        raise InputError("it lies inside too many other zips")
+    for name, path in archives.members(source, scratch):
+        upload = Upload("/".join([*inside, name]), path)
+        try:
+            is_zip = name.lower().endswith(".zip")
+            yield from _unpacked(path, scratch, [*inside, name]) if is_zip else [upload]
+        except InputError as error:
+            yield upload._replace(fault=str(error).replace(str(path), "it"))
 
 
 def _stubs(code: str) -> dict[str, bool]:
@@ -145,71 +72,126 @@ def _stubs(code: str) -> dict[str, bool]:
     return {name: STUB in body for name, body in zip(parts[::2], parts[1::2])}
 
 
-def _choose_copies(submission: Submission, read: dict[Entry, Work | str]) -> None:
-    copies: dict[str, list[tuple[Upload, Work]]] = defaultdict(list)
-    for upload in submission.uploads:
-        if isinstance(work := upload.entry.fault or read.get(upload.entry), Work):
-            copies[work.lesson].append((upload, work))
-        elif work:
-            submission.notes.append(f"{'/'.join(upload.parts)}: {work}")
+def _as_lesson(upload: Upload, lessons: list[Lesson]) -> Upload:
+    """A notebook with the work in it, or with the reason why there is none."""
+    try:
+        notebook = notebook_files.read_notebook(upload.path)
+    except InputError as error:
+        return upload._replace(fault=str(error).replace(str(upload.path), "it"))
+    file, name = basename(upload.name), notebook_files.lesson_name(notebook)
+    named = [each for each in lessons if each.name == name]
+    if not (named := named or [each for each in lessons if each.path.stem in file]):
+        return upload._replace(fault="it is none of the lessons")
+    for cell in notebook.cells:  # the outputs of a whole class would fill the memory
+        cell.source, cell.outputs = cell.source.encode(errors="replace").decode(), []
+    # Stubs tell, and not a comparison with today's lesson, for the copy may be of an earlier one.
+    own, given = notebook_files.code_of(notebook), notebook_files.code_of(named[0].handout)
+    replaced = [_stubs(given).get(name) for name, is_stub in _stubs(own).items() if not is_stub]
+    is_changed = any(c.strip() not in given for c in notebook_files.code_cells(notebook).values())
+    is_changed = is_changed and not file.startswith(CORRECTED)
+    effort = 2 if STUB not in own or any(replaced) else int(is_changed)
+    return upload._replace(lesson=named[0].name, notebook=notebook, effort=effort)
 
-    def rank(copy: tuple[Upload, Work]) -> tuple[int, int, float, list[int]]:
-        upload, work = copy
-        numbers = [int(number) for number in re.findall(r"\d{1,9}", "/".join(upload.parts))]
-        return (
-            work.effort,
-            upload.serial,
-            upload.entry.modified // 2,
-            numbers,
-        )  # a zip counts in 2 s
 
-    for lesson, found in copies.items():
-        *_, submission.counted[lesson] = found = sorted(found, key=rank)
-        *older, latest = ["/".join(u.parts) + " (blank)" * (not work.effort) for u, work in found]
+def _is_enrolled(name: str, roster: Roster) -> bool:
+    return bool(roster.named(name) or roster.in_group(name))
+
+
+def _by_system(upload: Upload, roster: Roster) -> Upload | None:
+    """With its sender, if Canvas or Moodle named the first part of its path."""
+    top, slash, below = upload.name.partition("/")
+    if found := _MOODLE.fullmatch(top):
+        sender = Student(found["name"], found["id"] or "", "moodle")
+        return upload._replace(name=f"{found['rest']}/{below}".strip("/") or top, student=sender)
+    readings = []  # a group's name, or the file's own, may hold numbers too
+    for found in _CANVAS_NUMBERS.finditer(top):
+        if start := _CANVAS_NAME.fullmatch(top[: found.start()]):
+            sender = Student(start["name"] or found["id"], found["id"], "canvas")
+            name, serial = (found["rest"] or top) + slash + below, found["serial"] or "0"
+            fit = bool(roster.with_id(sender)), _is_enrolled(sender.name, roster), len(serial)
+            reading = upload._replace(name=name, student=sender, serial=int(serial))
+            readings.append((fit, reading._replace(late=bool(start["late"]))))
+    return max(readings, key=lambda each: each[0])[1] if readings else None
+
+
+def _name_in(part: str, lessons: list[Lesson]) -> str:
+    """What is left of a file's or a folder's name without the lessons' names."""
+    name = re.sub(r"\.(ipynb|zip)$", "", part, flags=re.I)
+    name = _COPY_MARK.sub("", name) if part.lower().endswith(".ipynb") else name
+    for lesson in lessons:
+        name = re.sub(rf"({re.escape(lesson.path.stem)}|{re.escape(lesson.name)})(-\d+)?", "", name)
+    return name.strip(" _-")
+
+
+def _with_senders(uploads: list[Upload], lessons: list[Lesson], roster: Roster) -> Iterator[Upload]:
+    """The files of one folder, each with its sender. A loose file has none."""
+    folders: dict[str, list[Upload]] = defaultdict(list)
+    for upload in uploads:
+        if "/" in upload.name:
+            folders[upload.name.partition("/")[0]].append(upload)
+        else:
+            name = _name_in(upload.name, lessons) if upload.lesson or upload.fault else ""
+            yield _by_system(upload, roster) or upload._replace(student=Student(name))
+    is_alone = sum(any(each.lesson for each in inside) for inside in folders.values()) == 1
+    # A folder is a student's, or only wraps the students' own.
+    for top, inside in folders.items():
+        opened = [upload._replace(name=upload.name.partition("/")[2]) for upload in inside]
+        name, below = _name_in(top, lessons), list(_with_senders(opened, lessons, roster))
+        by_system = {upload.student for upload in below if upload.student.system}
+        students = {upload.student for upload in below if upload.lesson and upload.student.name}
+        enrolled = sum(_is_enrolled(student.name, roster) for student in students)
+        is_class = enrolled > 1 or (is_alone and (enrolled > 0 or len(students) > 1))
+        if len(by_system) < 2 and _by_system(inside[0], roster):
+            yield from filter(None, (_by_system(upload, roster) for upload in inside))
+        elif (not name or by_system or is_class) and not _is_enrolled(name, roster):
+            yield from below
+        else:
+            yield from (upload._replace(student=Student(name)) for upload in opened)
+
+
+def _rank(copy: Upload) -> tuple[int, int, float, list[int]]:
+    numbers = [int(number) for number in re.findall(r"\d{1,9}", copy.name)]
+    return copy.effort, copy.serial, copy.path.stat().st_mtime // 2, numbers  # a zip counts in 2 s
+
+
+def _choose_copies(submission: Submission) -> None:
+    uploads, notes = submission.uploads, submission.notes
+    notes += [f"{upload.name}: {upload.fault}" for upload in uploads if upload.fault]
+    for lesson in dict.fromkeys(upload.lesson for upload in uploads if upload.lesson):
+        copies = sorted((upload for upload in uploads if upload.lesson == lesson), key=_rank)
+        submission.counted[lesson] = copies[-1]
+        *older, latest = [copy.name if copy.effort else f"{copy.name} (blank)" for copy in copies]
         if older:
-            submission.notes.append(f"the latest copy counts: {latest}, not {', '.join(older)}")
-    if any(upload.late for upload, _ in submission.counted.values()):
-        submission.notes.append("late")
-    if not copies and not submission.notes:
-        names = ", ".join(upload.parts[-1] for upload in submission.uploads[:3])
-        submission.notes.append(f"no notebook, only {names}" if names else "no submission")
+            notes.append(f"the latest copy counts: {latest}, not {', '.join(older)}")
+    if any(upload.late for upload in submission.counted.values()):
+        notes.append("late")
+    if not submission.counted and not notes:
+        names = ", ".join(upload.name for upload in uploads[:3])
+        notes.append(f"no notebook, only {names}" if names else "no submission")
 
 
-def collect(
-    entries: Sequence[Entry], lessons: Sequence[Lesson], roster: Roster | None
-) -> list[Submission]:
+def collect(source: Path, scratch: Path, lessons: list[Lesson], roster: Roster) -> list[Submission]:
     """The roster's students in its order, and then everybody else who sent something."""
+    uploads = list(_unpacked(source, scratch))
     # Not what bfkit made: an earlier grading's feedback, or a lesson as `bfkit run` executed it.
-    runs = {e.parts[:-1] for e in entries if e.parts[-1] == "summary.json" and "runs" in e.parts}
-    entries = [e for e in entries if e.parts[:-1] not in runs and not _is_our_page(e)]
-    handouts = [
-        each._replace(notebook=student_version(each.notebook, each.name)) for each in lessons
-    ]
-    read = {e: _read(e, handouts) for e in entries if e.parts[-1].lower().endswith(".ipynb")}
-    names = [name for lesson in lessons for name in (lesson.path.stem, lesson.name)]
-    sorter = _Sorter(names, {e for e, work in read.items() if isinstance(work, Work)}, roster)
+    runs = {dirname(upload.name) for upload in uploads if _OUR_RUN.search(upload.name)}
+    uploads = [u for u in uploads if dirname(u.name) not in runs and not _OUR_PAGE.search(u.name)]
+    uploads = [_as_lesson(u, lessons) if u.name.lower().endswith(".ipynb") else u for u in uploads]
     sent: dict[Student, list[Upload]] = defaultdict(list)
-    for upload in sorter.uploads(entries):
-        if upload.student != NOBODY:
+    for upload in _with_senders(uploads, lessons, roster):
+        if upload.student.name:
             sent[upload.student].append(upload)
-        elif upload.entry in read or upload.entry.fault:
-            sent[Student(PurePath(upload.parts[-1]).stem)].append(upload)
-        elif not upload.parts[-1].endswith(".csv"):
-            print(f"Not a submission: {'/'.join(upload.entry.parts)}")
-    senders = sorted(sent, key=lambda sender: (sender.name.casefold(), sender.id))
-    found = [Submission(each, place=n) for n, each in enumerate(roster.students if roster else [])]
-    places = roster.places_of(senders) if roster else {}
-    for sender in senders:
-        for place in places.get(sender, []):
+        elif upload.lesson or upload.fault:
+            sent[Student(Path(upload.name).stem)].append(upload)
+        elif not upload.name.endswith(".csv"):
+            print(f"Not a submission: {upload.name}")
+    found = [Submission(student) for student in roster.students]
+    for sender in sorted(sent, key=lambda sender: (sender.name.casefold(), sender.id)):
+        for place in (places := roster.places_of(sender, sent)):
             found[place].uploads += sent[sender]
-        if not places.get(sender):
-            found.append(
-                Submission(sender, sent[sender], notes=["not on the roster"] * bool(roster))
-            )
+        if not places:
+            notes = ["not on the roster"] if roster.students else []
+            found.append(Submission(sender, sent[sender], notes))
     for submission in found:
-        _choose_copies(submission, read)
+        _choose_copies(submission)
     return found
-
-
-def _is_our_page(entry: Entry) -> bool:
-    return bool(re.search(r"(-feedback/[^/]*|-answers)\.html$", "/".join(entry.parts)))

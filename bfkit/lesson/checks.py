@@ -23,6 +23,11 @@ def file_in(folder: Path, lesson: str) -> Path | None:
     return next(filter(Path.is_file, paths), None)
 
 
+def find(lesson: str, folders: list[Path]) -> Path | None:
+    """The checks in the first of the `folders` that has any."""
+    return next(filter(None, (file_in(folder, lesson) for folder in folders)), None)
+
+
 def source_of(path: Path) -> str:
     raw = path.read_bytes()
     return gzip.decompress(raw).decode() if path.suffix == ".gz" else decode_source(raw)
@@ -54,5 +59,5 @@ def read_checks(path: Path, *, retired: bool = False) -> dict[str, Exercise]:
 
 def exercises_of(lesson: str, *, retired: bool = False) -> dict[str, Exercise]:
     """The nearest checks of a lesson."""
-    paths = [path for folder in locations.lesson_folders() if (path := file_in(folder, lesson))]
-    return read_checks(paths[0], retired=retired) if paths else {}
+    path = find(lesson, locations.lesson_folders())
+    return read_checks(path, retired=retired) if path else {}

@@ -20,6 +20,7 @@ from bfkit.lesson.values import brief, decode, encode, same
 Arguments = tuple[Any, ...]
 
 _JUDGE_SECONDS = 120
+_judging = threading.RLock()  # an instructor's judge need not be safe for threads
 _KINDS: dict[type, tuple[type, str]] = {
     int: (numbers.Integral, "a whole number"),
     float: (numbers.Real, "a number"),
@@ -96,12 +97,7 @@ def _time_limit(seconds: float) -> Iterator[None]:
 
 
 def attempt(
-    name: str,
-    answer: Any,
-    arguments: Arguments,
-    observe: Callable[..., object] | None,
-    returns: type | None,
-    seconds: float,
+    name: str, answer: Any, arguments: Arguments, observe: Any, returns: type | None, seconds: float
 ) -> tuple[str, str, Any]:
     """Try `answer` on one input: the outcome, the call as typed, and the result or the fault."""
     if not callable(answer):
@@ -166,7 +162,7 @@ def cases_of(name: str, exercise: Exercise, seed: int) -> list[tuple[Arguments, 
 def _fault(exercise: Exercise, encoded: Any, arguments: Arguments, expected: Any) -> str | None:
     result = None
     try:
-        with _time_limit(max(exercise.seconds, _JUDGE_SECONDS)):
+        with _judging, _time_limit(max(exercise.seconds, _JUDGE_SECONDS)):
             result = decode(encoded)
             if exercise.judge:
                 return exercise.judge(result, *copy.deepcopy(arguments))
@@ -192,8 +188,8 @@ def verdict(
             return Verdict(outcome, f"○ {name} is not written yet.")
         fault = _fault(exercise, detail, arguments, expected) if outcome == "result" else detail
         if fault or outcome != "result":
-            status = "timeout" if outcome == "timeout" else "failed"
-            return Verdict(status, f"✗ {call}\n  {fault}\n  Hint: {exercise.hint}")
+            status = outcome if outcome in ("timeout", "missing", "not run") else "failed"
+            return Verdict(status, f"✗ {call or name}\n  {fault}\n  Hint: {exercise.hint}")
     return Verdict("passed", f"✓ {name} passes its check.")
 
 

@@ -15,9 +15,10 @@ import ipywidgets as widgets
 
 from bfkit._support.frontend import is_live
 from bfkit.errors import InputError
-from bfkit.lesson.outputs import Output, to_html, to_output, widget_output
+from bfkit.lesson.outputs import Output, show_widget, to_html, to_output
 
 View = Callable[..., object]
+Controls = Mapping[str, Any]
 
 # In a narrow window a label takes a line of its own, so that its slider keeps a track.
 # A saved notebook keeps no widgets, so each panel is followed by a still of its first view. The
@@ -30,10 +31,8 @@ _PANEL_STYLE = """<style>.still-{key} {{ display: none }}
 _STILL = """<div class="bfkit-still still-{key}">{view}<p>{caption}</p></div><style>
 .jp-OutputArea-child:not(:has(.bfkit-explore)):has(+ * .bfkit-still) {{ display: none }}</style>"""
 
-_open_panels: dict[str, widgets.Widget] = {}
 
-
-def _with_ends(controls: Mapping[str, Any], values: Mapping[str, object]) -> dict[str, Any]:
+def _with_ends(controls: Controls, values: Mapping[str, object]) -> dict[str, Any]:
     """The sliders whose high end is a function of the controls' values, with that end now."""
     moving = {n: c for n, c in controls.items() if isinstance(c, tuple) and callable(c[1])}
     return {name: (low, high(**values), *step) for name, (low, high, *step) in moving.items()}
@@ -64,7 +63,7 @@ def _outputs(view: View, values: Mapping[str, object], alt: str) -> list[Output]
     return [to_output(part, alt) for part in (shown if isinstance(shown, tuple) else [shown])]
 
 
-def _try_extremes(view: View, controls: Mapping[str, Any]) -> None:
+def _try_extremes(view: View, controls: Controls) -> None:
     """Typed text may be refused, but a slider or a menu must not offer what fails."""
     for name, spec in controls.items():
         ends = {bool: [False, True], str: ["", "<b>$&\\"], list: spec}.get(type(spec), [])
@@ -74,9 +73,7 @@ def _try_extremes(view: View, controls: Mapping[str, Any]) -> None:
     _outputs(view, {name: c[0] for name, c in controls.items() if isinstance(c, tuple)}, "")
 
 
-def _show_panel(
-    view: View, controls: Mapping[str, Any], inputs: Mapping[str, Any], alt: str, caption: str
-) -> None:
+def _show_panel(view: View, controls: Controls, inputs: Controls, alt: str, caption: str) -> None:
     screen = widgets.HTML().add_class("bfkit-view").add_class("jp-RenderedHTMLCommon")
 
     def redraw(_change: object = None) -> None:
@@ -95,12 +92,7 @@ def _show_panel(
         control.observe(redraw, names="value")
     redraw()
     style = widgets.HTML(_PANEL_STYLE.format(key=screen.model_id), layout={"display": "none"})
-    panel = widgets.VBox([*inputs.values(), screen, style]).add_class("bfkit-explore")
-    key = repr((getattr(view, "__name__", ""), list(controls), alt))
-    if key in _open_panels:  # an earlier run of the same cell left it
-        _open_panels[key].close()
-    _open_panels[key] = panel
-    widget_output(panel).show()
+    show_widget(widgets.VBox([*inputs.values(), screen, style]).add_class("bfkit-explore"))
     still = _STILL.format(key=screen.model_id, view=screen.value, caption=caption)
     Output({"text/html": still}, {}).show()
 

@@ -3,7 +3,7 @@
 import itertools
 import os
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,17 +21,16 @@ ORIGINALS = ".originals"
 def lessons_in(folder: Path) -> list[Path]:
     """The numbered notebooks in `folder` that are lessons, and not the user's other work."""
     numbered = sorted(folder.glob("[0-9][0-9]_*.ipynb"))
-    return [path for path in numbered if "lesson.begin(" in files.read_text(path)]
+    return [path for path in numbered if b"lesson.begin(" in path.read_bytes()]
 
 
 def is_assignment(path: Path) -> bool:
     return path.stem[2:].startswith("_assignment_")
 
 
-def lessons() -> list[Path]:
-    """The course in the working folder if there is one, else the installed course."""
-    here = Path.cwd()
-    return lessons_in(here / "notebooks") or lessons_in(here) or lessons_in(SHIPPED / "notebooks")
+def lessons_folder(root: Path) -> Path | None:
+    """`root/notebooks`, or `root` itself, if there are lessons in it."""
+    return next(filter(lessons_in, [root.resolve() / "notebooks", root.resolve()]), None)
 
 
 def choose_lesson(text: str, stems: Collection[str]) -> str:
@@ -43,10 +42,10 @@ def choose_lesson(text: str, stems: Collection[str]) -> str:
 
 
 def find_lesson(wanted: str | int | Path) -> Path:
-    """A lesson by its number, its name or its path."""
+    """A lesson by its number, its name or its path: one of the course here, or else of ours."""
     if Path(str(wanted)).is_file():
         return Path(str(wanted)).resolve()
-    course = {path.stem: path for path in lessons()}
+    course = {at.stem: at for at in lessons_in(lessons_folder(Path.cwd()) or SHIPPED / "notebooks")}
     return course[choose_lesson(str(wanted), course)]
 
 
@@ -98,15 +97,19 @@ def data(name: files.PathLike) -> Path:
     return Path(find_file(Path("data", name))).absolute()
 
 
+def numbered(name: str) -> Iterator[str]:
+    """`name`, `name-2`, `name-3`, …: what to try when a name may be taken."""
+    return itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2)))
+
+
 def claim_folder(wanted: Path) -> Path:
-    """Make `wanted`, or `wanted-2`, `wanted-3`, … if it is taken, so that runs never collide."""
+    """Make `wanted`, or a numbered folder if it is taken, so that runs never collide."""
     wanted.parent.mkdir(parents=True, exist_ok=True)
-    folder, attempts = wanted, itertools.count(2)
+    folders = map(wanted.with_name, numbered(wanted.name))
     while True:
         with suppress(FileExistsError):
-            folder.mkdir()
+            (folder := next(folders)).mkdir()
             return folder
-        folder = wanted.with_name(f"{wanted.name}-{next(attempts)}")
 
 
 def new_run_folder() -> Path:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import matplotlib.pyplot as plt
 import pandas as pd
 from IPython.core.formatters import DisplayFormatter
-from IPython.display import display
+from IPython.display import DisplayHandle, display
 from ipywidgets import Widget
 from matplotlib.figure import Figure
 
@@ -25,16 +25,11 @@ class Output(NamedTuple):
         display(self.data, metadata=self.metadata, raw=True)
 
 
-def to_png(figure: Figure) -> bytes:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=_DPI, metadata={"Software": None})
+def figure_output(figure: Figure, alt: str, **metadata: object) -> Output:
+    figure.savefig(png := io.BytesIO(), format="png", dpi=_DPI, metadata={"Software": None})
     plt.close(figure)
-    return buffer.getvalue()
-
-
-def image_output(png: bytes, alt: str, **metadata: object) -> Output:
-    width = int.from_bytes(png[16:20]) * _SCREEN_DPI // _DPI
-    data = {"image/png": base64.b64encode(png).decode(), "text/plain": "<figure>"}
+    width = int.from_bytes(png.getvalue()[16:20]) * _SCREEN_DPI // _DPI
+    data = {"image/png": base64.b64encode(png.getvalue()).decode(), "text/plain": "<figure>"}
     return Output(data, {"image/png": {"alt": alt, "width": width}, **metadata})
 
 
@@ -54,7 +49,7 @@ def table_output(frame: pd.DataFrame, digits: int = 3) -> Output:
 
 def to_output(shown: object, alt: str) -> Output:
     if isinstance(shown, Figure):
-        return image_output(to_png(shown), alt)
+        return figure_output(shown, alt)
     if isinstance(shown, pd.DataFrame):
         return table_output(shown)
     if isinstance(shown, str):
@@ -65,24 +60,23 @@ def to_output(shown: object, alt: str) -> Output:
     return Output(data, metadata)
 
 
-def widget_output(widget: Widget) -> Output:
-    """A widget with no text to fall back on, built alike for ipywidgets 7 and 8."""
+def show_widget(widget: Widget) -> DisplayHandle:
+    """With no text to fall back on, and alike for ipywidgets 7 and 8."""
     view = {"model_id": widget.model_id, "version_major": 2, "version_minor": 0}
-    return Output({"application/vnd.jupyter.widget-view+json": view, "text/plain": ""}, {})
+    data = {"application/vnd.jupyter.widget-view+json": view, "text/plain": ""}
+    return display(data, raw=True, display_id=True)
 
 
 def to_html(output: Output) -> str:
     """The richest form of an output that needs neither a script nor a network."""
     if "text/html" in output.data:
         return str(output.data["text/html"])
-    for kind in ("image/svg+xml", "image/png", "image/jpeg"):
-        if kind in output.data:
-            content, details = output.data[kind], output.metadata.get(kind, {})
-            if kind == "image/svg+xml":
-                content = base64.b64encode(content.encode()).decode()
-            source = html.escape(f"data:{kind};base64,{content.strip()}")
-            alt = html.escape(details.get("alt", "A figure drawn by the code above."))
-            width = f' width="{int(details["width"])}"' if "width" in details else ""
-            return f'<img src="{source}" alt="{alt}"{width} style="max-width:100%;height:auto">'
+    for kind in sorted((kind for kind in output.data if kind.startswith("image/")), reverse=True):
+        content, details = output.data[kind], output.metadata.get(kind, {})
+        content = base64.b64encode(content.encode()).decode() if "<" in content else content  # SVG
+        source = html.escape(f"data:{kind};base64,{content.strip()}")
+        alt = html.escape(details.get("alt", "A figure drawn by the code above."))
+        width = f' width="{int(details["width"])}"' if "width" in details else ""
+        return f'<img src="{source}" alt="{alt}"{width} style="max-width:100%;height:auto">'
     text = html.escape(output.data.get("text/plain", ""))
     return f'<pre class="mathjax_ignore" style="line-height:1.3;white-space:pre-wrap">{text}</pre>'

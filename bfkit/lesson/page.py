@@ -1,5 +1,6 @@
 """One execution of a lesson: its checked parameters, and the results that it leaves."""
 
+import base64
 import glob
 import json
 import os
@@ -30,10 +31,6 @@ class Page:
         original = locations.original_of(name)
         shipped = parameters.defaults_of(json.loads(original.read_bytes())) if original else {}
         values = parameters.settle(namespace, shipped, limits)
-        for added in (
-            values.keys() - shipped.keys() - limits.keys() if shipped and is_live() else ()
-        ):
-            print(f"Note: {added} is a new parameter. It does nothing unless a cell below uses it.")
         self.name, self._namespace = name, namespace
         self.at_defaults = values == {key: shipped.get(key) for key in values}
         given = os.environ.get("BFKIT_LESSON_FOLDER")  # it holds the executed notebook itself
@@ -65,9 +62,9 @@ class Page:
             print(f'⚠ This run does NOT show what the text says of the defaults ("{statement}").')
 
     def figure(self, figure: Figure, name: str, *, alt: str) -> None:
-        png = outputs.to_png(figure)
-        files.write_bytes(self.folder / f"{name}.png", png)
-        outputs.image_output(png, alt, bfkit={"figure": name}).show()
+        output = outputs.figure_output(figure, alt, bfkit={"figure": name})
+        files.write_bytes(self.folder / f"{name}.png", base64.b64decode(output.data["image/png"]))
+        output.show()
 
     def table(self, frame: pd.DataFrame, name: str, *, digits: int = 3, show: bool = True) -> None:
         columns = frame.reset_index() if outputs.has_labels(frame) else frame
@@ -109,10 +106,9 @@ def gather(notebooks: files.PathLike | Iterable[files.PathLike]) -> pd.DataFrame
     """
     paths = []
     for entry in [notebooks] if isinstance(notebooks, str | os.PathLike) else notebooks:
-        text = os.path.expanduser(entry)
-        pattern = (
-            glob.escape(text) + "/**/*" * os.path.isdir(text) if os.path.exists(text) else text
-        )
+        pattern = text = os.path.expanduser(entry)
+        if os.path.exists(text):
+            pattern = glob.escape(text) + ("/**/*" if os.path.isdir(text) else "")
         found = [name for name in glob.glob(pattern, recursive=True) if name.endswith(".ipynb")]
         if not found:
             raise InputError(f"there is no notebook at {validate.brief(text)}")

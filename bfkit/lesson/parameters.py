@@ -14,16 +14,18 @@ from typing import Any
 from ruamel.yaml import YAML, YAMLError
 
 from bfkit._support import validate
+from bfkit._support.frontend import is_live
 from bfkit.errors import InputError
 from bfkit.lesson import notebook_files
 
+Values = dict[str, Any]  # by name
 Limit = tuple[float | None, float | None] | list[str] | list[int] | list[float]
 
 _PAPERMILL_HEADER = "# Parameters\n"
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
-def literals(source: str) -> dict[str, object]:
+def literals(source: str) -> Values:
     """What a cell's `name = literal` lines assign."""
     assigned = {}
     with suppress(SyntaxError):
@@ -35,7 +37,7 @@ def literals(source: str) -> dict[str, object]:
     return assigned
 
 
-def defaults_of(notebook: Mapping[str, Any]) -> dict[str, object]:
+def defaults_of(notebook: Mapping[str, Any]) -> Values:
     cells = [cell for cell in notebook["cells"] if "parameters" in notebook_files.tags(cell)]
     return literals("".join(cells[0]["source"])) if cells else {}
 
@@ -79,16 +81,12 @@ def convert(name: str, value: Any, default: object, limit: Limit = (None, None))
     return validate.choice(name, value, limit) if isinstance(limit, list) else value
 
 
-def convert_all(given: Mapping[str, object], defaults: Mapping[str, object]) -> dict[str, Any]:
-    return {
-        validate.choice("parameter", name, defaults): convert(name, value, defaults[name])
-        for name, value in given.items()
-    }
+def convert_all(given: Mapping[str, object], defaults: Mapping[str, object]) -> Values:
+    names = [validate.choice("parameter", name, defaults) for name in given]
+    return {name: convert(name, given[name], defaults[name]) for name in names}
 
 
-def settle(
-    namespace: dict[str, Any], shipped: Mapping[str, object], limits: Mapping[str, Limit]
-) -> dict[str, object]:
+def settle(namespace: Values, shipped: Values, limits: Mapping[str, Limit]) -> Values:
     """Check and convert, in place, the parameters in a running notebook's `namespace`.
 
     The `shipped` lesson lends their types, which `gamma = 1` would otherwise lose, and their
@@ -107,6 +105,8 @@ def settle(
             if len(kinds) == 1 or kinds == {int, float}:
                 advice = f"To add a parameter of that name, give lesson.begin `{name}=(None, None)`"
                 raise InputError(f"unknown parameter {name!r}. Did you mean {meant!r}? ({advice}.)")
+        if shipped and is_live():
+            print(f"Note: {name} is a new parameter. It does nothing unless a cell below uses it.")
     for name in limits.keys() - namespace.keys():
         raise InputError(f"{name} is not set: put it in the parameters cell, and run that")
     names = [name for name in [*shipped, *own, *limits] if name in namespace]

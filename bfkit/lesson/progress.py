@@ -1,6 +1,7 @@
 """`monitor`: a progress bar, a live curve and a Stop button around a training loop."""
 
 import html
+import itertools
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,11 +9,10 @@ from contextlib import contextmanager
 
 import ipywidgets as widgets
 from IPython import get_ipython
-from IPython.display import display
 from matplotlib.figure import Figure
 
 from bfkit._support.frontend import Interrupts, held_interrupts, is_live
-from bfkit.lesson.outputs import to_html, to_output, widget_output
+from bfkit.lesson.outputs import show_widget, to_html, to_output
 
 _LINE_STYLES = ["-", "--", ":", "-."]
 _MOST_POINTS = 1000
@@ -40,19 +40,13 @@ class Monitor:
     """Call `update` once a round, and leave the loop when `stopped` is true."""
 
     def __init__(self, total: int, unit: str, interrupts: Interrupts) -> None:
-        self._interrupts = interrupts
-        self._total, self._unit, self._done = total, unit, 0
+        self._total, self._unit, self._interrupts = total, unit, interrupts
         self._curves: dict[str, list[tuple[int, float]]] = defaultdict(list)
-        self._next_drawing = 0.0
-        self._live = is_live()
-        if self._live:
-            self._bar = widgets.FloatProgress(max=max(total, 1))
-            self._count, self._screen = widgets.HTML(), widgets.HTML()
-            row = [self._bar, widgets.HTML(_STOP_BUTTON), self._count]
-            self._panel = widgets.VBox(
-                [widgets.HBox(row, layout={"flex_flow": "wrap"}), self._screen]
-            ).add_class("bfkit-monitor")
-            self._place = display(widget_output(self._panel).data, raw=True, display_id=True)
+        self._done, self._next_drawing = 0, 0.0
+        self._screen = widgets.HTML() if is_live() else None
+        if self._screen:
+            panel = widgets.VBox([widgets.HTML(_STOP_BUTTON), self._screen])
+            self._place = show_widget(panel.add_class("bfkit-monitor"))
 
     @property
     def stopped(self) -> bool:
@@ -64,38 +58,33 @@ class Monitor:
 
     def update(self, done: int, **values: float) -> None:
         self._done = done
-        if not self._live:
+        if not self._screen:
             return
         for name, value in values.items():
             self._curves[name].append((done, float(value)))
-        if time.monotonic() >= self._next_drawing:
-            started = time.monotonic()
-            self._draw()
+        if (started := time.monotonic()) >= self._next_drawing:
+            self._screen.value = self._view()
             # Drawing may take a fifth of the time at most.
             self._next_drawing = time.monotonic() + max(0.25, 4 * (time.monotonic() - started))
 
-    def _draw(self) -> None:
-        self._bar.value = self._done
-        self._count.value = html.escape(f"{self._done:,} of {self._total:,} {self._unit}")
+    def _view(self) -> str:
+        count = html.escape(f"{self._done:,} of {self._total:,} {self._unit}")
+        bar = f'<div><progress value="{self._done}" max="{self._total}"></progress> {count}</div>'
         if not self._curves:
-            return
+            return bar
         figure = Figure(figsize=(7, 2.4))
         axes = figure.subplots()
-        for index, (name, points) in enumerate(self._curves.items()):
+        for style, (name, points) in zip(itertools.cycle(_LINE_STYLES), self._curves.items()):
             thinned = points[:: len(points) // _MOST_POINTS + 1]
-            axes.plot(*zip(*thinned), _LINE_STYLES[index % 4], label=name.replace("_", " "))
+            axes.plot(*zip(*thinned), style, label=name.replace("_", " "))
         axes.set(xlabel=self._unit, xlim=(0, max(self._total, 1)))
         figure.legend(loc="outside upper left", ncols=4)
-        self._screen.value = to_html(to_output(figure, "The training curve so far."))
+        return bar + to_html(to_output(figure, "The training curve so far."))
 
     def close(self) -> None:
-        if self._live:
-            self._draw()
-            # A picture takes the widget's place, because it outlives the kernel.
-            still = {"text/html": f"<div>{self._count.value}</div>{self._screen.value}"}
-            self._place.update(still, raw=True)
-            for widget in (self._panel, self._screen):
-                widget.close()
+        if self._screen:  # a picture takes the widget's place, because it outlives the kernel
+            self._place.update({"text/html": self._view()}, raw=True)
+            self._screen.close()
         if self.stopped:
             print(f"Stopped after {self._done:,} {self._unit}.")
 

@@ -64,13 +64,11 @@ def same(got: Any, expected: Any) -> bool:
 def _written(value: Any, digits: int) -> str:
     match value.item() if isinstance(value, np.generic) else value:
         case np.ndarray():
-            return (
-                f"array({_written((value[:_LONGEST] if value.ndim else value).tolist(), digits)})"
-            )
+            start = value[:_LONGEST] if value.ndim else value
+            return f"array({_written(start.tolist(), digits)})"
         case float(number):
-            return repr(
-                round(number, digits) if abs(number) >= 1 else float(f"{number:.{digits}g}")
-            )
+            rounded = round(number, digits) if abs(number) >= 1 else float(f"{number:.{digits}g}")
+            return repr(rounded)
         case list() | tuple():
             items = ", ".join(_written(item, digits) for item in value[:_LONGEST])
             return f"[{items}]" if type(value) is list else f"({items}{',' * (len(value) == 1)})"

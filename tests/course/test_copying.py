@@ -6,7 +6,7 @@ import pytest
 from nbformat import v4
 
 from bfkit._cli.main import main
-from bfkit._course import course_folder
+from bfkit._course.course import find_course
 from bfkit.lesson import checks, locations, notebook_files
 from tests.course.tools import CHECKS, DOUBLE, edit, replace, write, write_course, zipped
 from tests.mutations import refusals
@@ -202,16 +202,17 @@ def test_an_answer_without_marks_is_not_sent(mine, capsys):
 
 def test_the_student_version_never_goes_into_a_folder_with_solutions(tmp_path, mine, capsys):
     before = contents(tmp_path / "course")
-    assert main(["init", "course", "--student"]) == 2
+    write_course(tmp_path / "other")
+    assert main(["init", "course", "--student", "--from", "other"]) == 2
     assert "holds solutions" in capsys.readouterr().err
     assert contents(tmp_path / "course") == before
 
 
 def test_a_class_is_graded_on_what_the_notebook_defines_in_its_order(mine):
     path = mine / "20_sums.ipynb"
-    course = course_folder.nearest(mine)
 
     def graded():
+        course = find_course(mine)
         return [(check.label, check.exercise.points) for check in course.graded(*course.lessons())]
 
     assert graded() == [("double", 1), ("triple", 2)]
@@ -233,4 +234,4 @@ def test_a_folder_s_checks_come_first_and_an_older_copy_still_finds_its_own(tmp_
 
 def test_a_damaged_manifest_is_read_or_refused(mine):
     raw = b'format_version = 1\ntitle = "Sums"\nlessons = ["20_sums"]\n'
-    assert refusals(lambda _: course_folder.nearest(mine).paths(), mine / "course.toml", raw)
+    assert refusals(lambda _: find_course(mine).paths, mine / "course.toml", raw)

@@ -97,5 +97,5 @@ def test_pages_follow_the_instructor_s_course(tmp_path, monkeypatch):
     page = (out / "20_a.html").read_text("utf-8")
     bar = ["22_c.html", "index.html#contents"]
     assert re.findall(r'<a href="([^"]*)"', page) == [*bar, "22_c.html", *bar]
-    assert '<img src="data:image/png;base64,YWJj" alt="a &quot;maze&quot;">' in page
+    assert '<img src="data:image/png;base64,YWJj" alt="a &quot;maze&quot;"' in page
     assert "<title>A &lt;b&gt;</title>" in (out / "index.html").read_text("utf-8")

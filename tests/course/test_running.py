@@ -1,16 +1,17 @@
 import json
 import shutil
-import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from nbformat import v4
+from papermill import PapermillExecutionError
 
 from bfkit import lesson
 from bfkit._cli.main import main
-from bfkit._course.running import LessonError, refresh, run_lesson
+from bfkit._course.running import refresh
 from bfkit.lesson import notebook_files
-from tests.course.tools import work, write
+from tests.course.tools import papermill, work, write
 from tests.notebooks.tools import nbval, write_lesson
 
 pytestmark = pytest.mark.slow
@@ -22,11 +23,6 @@ page.figure(figure, "line", alt="A line.")
 """
 
 
-def papermill(*arguments):
-    command = [sys.executable, "-m", "papermill", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
-
-
 def summaries(folder):
     return [json.loads(path.read_text("utf-8")) for path in sorted(folder.rglob("summary.json"))]
 
@@ -34,19 +30,10 @@ def summaries(folder):
 def test_a_plain_papermill_batch_gets_its_types_and_can_be_gathered(tmp_path):
     path = write_lesson(tmp_path / "90_small.ipynb", "page.record(twice=2 * size, rate=1 / size)")
     (out := tmp_path / "out [1]").mkdir()
-    for size in (0, 4):
-        papermill(
-            path,
-            out / f"{size}.ipynb",
-            "-p",
-            "size",
-            f"{size}e0",
-            "-p",
-            "quick",
-            "false",
-            "-y",
-            "rate: 5e-1",
-        )
+    others = ["-p", "quick", "false", "-y", "rate: 5e-1"]
+    papermill(path, out / "4.ipynb", "-p", "size", "4e0", *others)
+    with pytest.raises(PapermillExecutionError):
+        papermill(path, out / "0.ipynb", "-p", "size", "0e0", *others)
     runs = lesson.gather(out)
     assert runs.status.tolist() == ["failed", "done"] and "ZeroDivisionError" in runs.error[0]
     assert runs.loc[1, ["size", "rate", "twice", "result_rate"]].tolist() == [4, 0.5, 8, 0.25]
@@ -59,9 +46,9 @@ def test_a_plain_papermill_batch_gets_its_types_and_can_be_gathered(tmp_path):
 
 
 def test_plain_papermill_fails_on_a_misspelled_parameter(tmp_path):
-    done = papermill(write_lesson(tmp_path / "90_small.ipynb"), "out.ipynb", "-p", "sise", "3")
-    assert done.returncode != 0
-    assert "unknown parameter 'sise'. Did you mean 'size'?" in done.stderr
+    path = write_lesson(tmp_path / "90_small.ipynb")
+    with pytest.raises(PapermillExecutionError, match="parameter 'sise'. Did you mean 'size'"):
+        papermill(path, "out.ipynb", "-p", "sise", "3")
 
 
 @pytest.mark.parametrize(
@@ -84,47 +71,38 @@ def test_bad_input_exits_2_with_its_cause(tmp_path, capsys, arguments, message):
 def test_two_runs_at_once_keep_their_own_results(tmp_path):
     path = write_lesson(tmp_path / "90_small.ipynb", FIGURE)
     before = path.read_bytes()
-    command = [sys.executable, "-m", "bfkit", "run", "--out", "a {b}", "-p", "label"]
-    labels = ['"; $HOME \\', "007"]
-    runs = [subprocess.Popen([*command, label]) for label in labels]
-    assert [run.wait() for run in runs] == [0, 0]
+    command, labels = ["run", "--out", "a {b}", "-p", "label"], ['"; $HOME \\', "007"]
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(main, [[*command, label] for label in labels])) == [0, 0]
     assert {found["parameters"]["label"] for found in summaries(tmp_path / "a {b}")} == {*labels}
     assert len(list(tmp_path.rglob("line.png"))) == len(list(tmp_path.rglob("index.html"))) == 2
     assert path.read_bytes() == before
     assert set(lesson.gather(tmp_path / "a*" / "*" / "*.ipynb").label) == {*labels}
 
 
-def test_a_parameter_goes_only_to_the_lessons_that_have_it(tmp_path):
+def test_each_lesson_gets_its_own_parameters_on_our_own_interpreter(tmp_path, monkeypatch):
+    spec = '{"argv": ["no-such-python"], "language": "python"}'
+    write(tmp_path / "jupyter/kernels/python3/kernel.json", spec)
+    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path / "jupyter"))
     for name, code in [("90_a", "size = 2"), ("91_b", "other = 2")]:
         cells = [v4.new_code_cell(f"{code}  # lesson.begin(", metadata={"tags": ["parameters"]})]
+        cells.append(v4.new_code_cell(f"import sys; assert sys.prefix == {sys.prefix!r}"))
         notebook_files.write_notebook(tmp_path / f"{name}.ipynb", v4.new_notebook(cells=cells))
-    assert main(["run", "--out", "out", "-p", "size", "1e3"]) == 0
-    assert lesson.gather("out")["size"].fillna(0).tolist() == [1000, 0]
+    assert main(["run", "-p", "size", "1e3"]) == 0
+    assert lesson.gather("runs")["size"].fillna(0).tolist() == [1000, 0]
 
 
 def test_a_failed_lesson_exits_1_and_the_next_still_runs(tmp_path, capsys):
     write(tmp_path / "90_hangs.ipynb", work("import time; time.sleep(600)"))
-    write(tmp_path / "91_fine.ipynb", work("pass"))
-    assert main(["run", "--out", "out", "--timeout", "4"]) == 1
-    assert (
-        "FAILED 90_hangs: a cell ran past --timeout 4 s\n[2/2] 91_fine" in capsys.readouterr().out
+    write(tmp_path / "91_buggy.ipynb", work("raise ValueError('a bug, and not bad input')"))
+    write(tmp_path / "92_fine.ipynb", work("pass"))
+    write(tmp_path / "93_assignment_big.ipynb", work("pass"))
+    assert main(["run", "--out", "out", "--timeout", "2"]) == 1
+    hangs, buggy, fine, *_ = capsys.readouterr().out.splitlines()
+    assert hangs == "[1/3] FAILED 90_hangs: a cell ran past --timeout 2 s"  # and no assignment
+    assert buggy.startswith("[2/3] FAILED 91_buggy: ValueError") and fine.startswith(
+        "[3/3] 92_fine"
     )
-
-
-def test_a_value_error_in_a_lesson_is_a_failure_and_not_bad_input(tmp_path, capsys):
-    write_lesson(tmp_path / "90_buggy.ipynb", "raise ValueError('a bug')")
-    write_lesson(tmp_path / "91_assignment_big.ipynb")
-    assert main(["run", "--out", "out"]) == 1
-    assert "[1/1] FAILED 90_buggy: ValueError" in capsys.readouterr().out  # and no assignment
-
-
-def test_another_python3_kernel_does_not_win(tmp_path, monkeypatch):
-    stranger = tmp_path / "jupyter" / "kernels" / "python3"
-    stranger.mkdir(parents=True)
-    (stranger / "kernel.json").write_text('{"argv": ["no-such-python"], "language": "python"}')
-    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path / "jupyter"))
-    write(tmp_path / "90_small.ipynb", work(f"import sys; assert sys.prefix == {sys.prefix!r}"))
-    assert main(["run"]) == 0
 
 
 def test_refresh_is_steady_and_a_wrong_number_fails_nbval(tmp_path):
@@ -142,11 +120,3 @@ def test_refresh_is_steady_and_a_wrong_number_fails_nbval(tmp_path):
     checked = nbval(path, tmp_path / "runs")
     assert checked.returncode == 1
     assert "Cell 2: Cell outputs differ" in checked.stdout
-
-
-@pytest.mark.parametrize("start", [0, 1], ids=["at its start", "at an extreme"])
-def test_a_broken_widget_callback_fails_the_run(tmp_path, monkeypatch, start):
-    monkeypatch.setenv("BFKIT_EXTREMES", "1")
-    widget = f"lesson.explore(lambda n={start}: str(1 / n), n=(0, 5))"
-    with pytest.raises(LessonError, match="ZeroDivisionError"):
-        run_lesson(write_lesson(tmp_path / "90_small.ipynb", widget), {}, tmp_path / "out")

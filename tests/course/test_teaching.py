@@ -4,15 +4,22 @@ import gzip
 import json
 import re
 import shlex
-import subprocess
-import sys
 
 import pytest
 from nbformat import v4
 
 from bfkit._cli.main import main
 from bfkit.lesson import notebook_files
-from tests.course.tools import edit, replace, table, type_marks, write, write_course, zipped
+from tests.course.tools import (
+    edit,
+    papermill,
+    replace,
+    table,
+    type_marks,
+    write,
+    write_course,
+    zipped,
+)
 from tests.notebooks.tools import ROOT
 
 pytestmark = pytest.mark.slow
@@ -116,7 +123,7 @@ def test_a_term(tmp_path, monkeypatch, can_confine):
     assert "max(chances[1:])" in feedback and "Say why not." in feedback
 
 
-def test_a_new_lesson_finds_its_checks_types_and_data_however_it_is_run(tmp_path):
+def test_a_new_lesson_finds_its_checks_types_and_data_however_it_is_run(tmp_path, monkeypatch):
     path = write_course(tmp_path / "course")
     uses = "assert lesson.data('mine.txt').read_text() == 'a' and isinstance(rate, float)"
     edit(path, lambda notebook: notebook.cells.append(v4.new_code_cell(uses)))
@@ -128,8 +135,6 @@ def test_a_new_lesson_finds_its_checks_types_and_data_however_it_is_run(tmp_path
 
     assert main(["run", str(hers), "--out", "from elsewhere"]) == 0
     assert exercises_in(tmp_path / "from elsewhere") == wanted
-    # In notebooks/, as under JupyterLab.
-    subprocess.run(
-        [sys.executable, "-m", "papermill", hers.name, "out.ipynb"], cwd=hers.parent, check=True
-    )
+    monkeypatch.chdir(hers.parent)  # as under JupyterLab
+    papermill(hers.name, "out.ipynb")
     assert exercises_in(tmp_path / "ada" / "runs") == wanted

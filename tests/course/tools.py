@@ -5,6 +5,7 @@ import io
 import zipfile
 
 from nbformat import v4
+from papermill import cli
 
 from bfkit.lesson import notebook_files
 from tests.notebooks.tools import write_lesson
@@ -21,6 +22,11 @@ EXERCISES = {
 }
 """
 DOUBLE, TRIPLE = "def double(n):\n    return 2 * n", "def triple(n):\n    return 3 * n"
+
+
+def papermill(*arguments):
+    """Plain papermill's command line, in this process."""
+    cli.papermill.main([str(argument) for argument in arguments], standalone_mode=False)
 
 
 def solution(code):

@@ -48,3 +48,10 @@ def test_a_shown_table_is_whole_and_escaped(capsys):
 def test_check_explains_whatever_it_is_given(namespace, given, said, capsys):
     lesson.begin("01_bf_machine", namespace).check(namespace[given])
     assert said in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("start", [0, 1], ids=["at its start", "at an extreme"])
+def test_a_broken_widget_callback_fails_a_batch_run(monkeypatch, start):
+    monkeypatch.setenv("BFKIT_EXTREMES", "1")
+    with pytest.raises(ZeroDivisionError):
+        lesson.explore(lambda n=start: str(1 / n), n=(0, 5))

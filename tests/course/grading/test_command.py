@@ -6,6 +6,7 @@ import pytest
 from nbformat import v4
 
 from bfkit._cli.main import main
+from bfkit._course import marking
 from bfkit.lesson import notebook_files
 from tests.course.grading.test_roster import CANVAS
 from tests.course.tools import (
@@ -78,7 +79,8 @@ def test_our_solved_lesson_gets_full_marks_and_its_handout_none(tmp_path):
     assert (tmp_path / "grades.csv").read_text() == "edited by hand"
 
 
-def test_a_fault_costs_its_own_exercise_only(tmp_path):
+def test_a_fault_costs_its_own_exercise_only(tmp_path, monkeypatch):
+    monkeypatch.setattr(marking, "_SHORTEST_SECONDS", 2)
     write_course(tmp_path)
     replace(tmp_path / "notebooks/checks/20_sums.py", "n + n)", "n + n, seconds=0.2)")
     dies = "def double(n):\n    import os; os._exit(1)"
@@ -98,7 +100,7 @@ def test_a_fault_costs_its_own_exercise_only(tmp_path):
     }
     for name, (cells, _, _) in cases.items():
         write(tmp_path / "class" / f"{name}.ipynb", work(*cells).replace(b"STRAY", rb"\ud800"))
-    assert main(["grade", "class", "--seconds", "5"]) == 0
+    assert main(["grade", "class", "--seconds", "2"]) == 0
 
     rows = table(tmp_path / "class" / "grades.csv")
     assert list(marks(tmp_path / "class/grades.csv").values()) == [
@@ -258,7 +260,7 @@ def test_a_student_s_files_never_set_the_standard(tmp_path, capsys):
         (["class", "--assignment", "Sums"], "needs Canvas's gradebook"),
         (["class", "--lesson", "21"], "unknown lesson"),
         (["class", "--course", "class"], "is no course"),
-        (["roster.csv"], "no readable zip"),
+        (["roster.csv"], "cannot be opened as a zip"),
         (["notebooks/checks"], "holds no notebooks"),
     ],
 )

@@ -145,6 +145,6 @@ def test_a_name_is_no_formula_and_a_fence_no_student():
 def test_a_damaged_roster_is_read_or_refused(tmp_path, text):
     def read(path):
         roster = Roster(path)
-        return roster.for_import({0: 1}, 3, None) if roster.system else roster.students
+        return roster.for_import({0: 1}, 3) if roster.system else roster.students
 
     assert refusals(read, tmp_path / "roster.csv", text.encode())
