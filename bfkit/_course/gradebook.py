@@ -20,6 +20,7 @@ from bfkit.lesson import locations, notebook_files
 _ENDINGS = [".csv", "-feedback", "-answers.html", "-canvas.csv", "-moodle.csv"]
 _SHEET = ["answer", "student", "lesson", "question", "out_of", "points", "comment"]
 _NOT_MARKED = "not marked"
+_SUFFIXES = {"visible check": "", "hidden check": "_hidden", "written answer": ""}  # in the table
 _PUNCTUATION = re.compile(r"[\x00-/:-@[-`{-\x7f]+")  # \W would take the vowels of Thai and Hindi
 
 
@@ -142,16 +143,13 @@ class Gradebook:
         first = next(iter(self._lines.values()))
         stems = {line.lesson.path.stem for line in first}
         width = 2 if len({stem[:2] for stem in stems}) == len(stems) else None
-        labels = [
-            f"{line.lesson.path.stem[:width]}_{line.name}" + "_hidden" * ("hidden" in line.kind)
-            for line in first
-        ]
+        labels = [f"{e.lesson.path.stem[:width]}_{e.name}{_SUFFIXES[e.kind]}" for e in first]
         rows, pages = [["student", "score", *labels, "notes", "out_of", "id", "feedback"]], set()
         for sent, lines in self._lines.items():
             (name, own_id, _), score = sent.student, sum(line.earned for line in lines)
             stem = _PUNCTUATION.sub("_", f"{name[:50]} {own_id[:20]}").strip("_") or "student"
             page = next(f"{s}.html" for s in locations.numbered(stem) if s.casefold() not in pages)
-            pages.add(page.removesuffix(".html").casefold())
+            pages.add(page.removesuffix(".html").casefold())  # some systems ignore the case
             text = PAGES.feedback(title, sent, lines, score, total)
             files.write_text(self._path("-feedback") / page, text)
             marks = [f"{score:g}", *(line.mark for line in lines)]

@@ -61,8 +61,8 @@ class Kernel:
             self.kill()
         finally:
             answered.set()
-        if self._stopping.is_set():
-            raise CancelledError
+            if self._stopping.is_set():  # what this did to the kernel must not become a mark
+                raise CancelledError
         is_late = time.monotonic() > deadline
         return ("timeout", "", "out of time") if is_late else ("not run", "", "the kernel died")
 

@@ -104,16 +104,16 @@ class Marker:
 
     def _execute(self, kernel: Kernel, code: list[Statement], deadline: float) -> list[str]:
         """Run the `code`, and say what went wrong. A statement that ends the kernel is removed."""
-        errors = []
+        errors, answers = [], self._answers
         for statement in code:
             # Half of what is left, so that no statement takes the time of those after it.
             seconds = max((deadline - time.monotonic()) / 2, _SHORTEST_SECONDS)
-            *_, fault = kernel.ask(seconds, "execute", statement.code, *self._answers)
+            fault = _printable(kernel.ask(seconds, "execute", statement.code, *answers)[-1], 60)
             if not kernel.is_alive:
                 code.remove(statement)
                 return [f"{fault} at cell {statement.cell}"]
-            if fault and fault != "NotImplementedError":
-                errors.append(f"{_printable(fault, 60)} in cell {statement.cell}")
+            if fault not in ("", "NotImplementedError"):
+                errors.append(f"{fault} in cell {statement.cell}")
         return errors[:1]  # later errors mostly follow from the first
 
     def _judge(self, kernel: Kernel, check: Check, marks: Marks) -> None:

@@ -6,6 +6,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +32,7 @@ class Student(NamedTuple):
     system: str = ""  # canvas or moodle, whose id it is
 
 
+@cache
 def _letters(text: str) -> str:
     """`José O'Neil`, `jose_oneil` and Canvas's `joséoneil` are one name. Thai keeps its vowels."""
     plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))

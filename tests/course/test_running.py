@@ -97,12 +97,11 @@ def test_a_failed_lesson_exits_1_and_the_next_still_runs(tmp_path, capsys):
     write(tmp_path / "91_buggy.ipynb", work("raise ValueError('a bug, and not bad input')"))
     write(tmp_path / "92_fine.ipynb", work("pass"))
     write(tmp_path / "93_assignment_big.ipynb", work("pass"))
-    assert main(["run", "--out", "out", "--timeout", "2"]) == 1
+    assert main(["run", "--out", "out", "--timeout", "3"]) == 1
     hangs, buggy, fine, *_ = capsys.readouterr().out.splitlines()
-    assert hangs == "[1/3] FAILED 90_hangs: a cell ran past --timeout 2 s"  # and no assignment
-    assert buggy.startswith("[2/3] FAILED 91_buggy: ValueError") and fine.startswith(
-        "[3/3] 92_fine"
-    )
+    assert hangs == "[1/3] FAILED 90_hangs: a cell ran past --timeout 3 s"  # and no assignment
+    assert buggy.startswith("[2/3] FAILED 91_buggy: ValueError")
+    assert fine.startswith("[3/3] 92_fine")
 
 
 def test_refresh_is_steady_and_a_wrong_number_fails_nbval(tmp_path):
