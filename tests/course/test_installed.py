@@ -40,7 +40,6 @@ def test_the_wheel_runs_a_course_in_an_empty_folder(tmp_path):
     reads = "assert lesson.data('paper_results.csv').stat().st_size"
     write_lesson(work / "notebooks" / "90_small.ipynb", reads)
     (work / "data" / "paper_results.csv").unlink()
-    assert "index.html" in python("-m", "bfkit", "run", "90", cwd=work)
 
     # A submission gets the package, which it must compile itself, but not the lessons in it.
     peeks = f"""import bfkit, os
@@ -54,7 +53,9 @@ def updated_average(average, count, reward):
 """
     write(tmp_path / "class" / "ada.ipynb", submission(peeks, lesson=LESSONS[0].stem))
     is_confined = bool(confinement.available())
-    python("-m", "bfkit", "grade", "../class", *["--unconfined"] * (not is_confined), cwd=work)
+    commands = [["run", "90"], ["grade", "../class", *["--unconfined"] * (not is_confined)]]
+    both = f"from bfkit._cli.main import main; assert not any(map(main, {commands}))"
+    assert "index.html" in python("-c", both, cwd=work)
     (row,) = table(tmp_path / "class" / "grades.csv")
     assert row["00_expected_reward"] == "passed"
     assert row["00_updated_average"] == ("failed" if is_confined else "passed")

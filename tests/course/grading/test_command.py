@@ -190,6 +190,18 @@ EXERCISES["triple"] = Exercise(
     assert "Warning: triple is judged in the student's kernel" in capsys.readouterr().out
 
 
+def test_a_check_that_a_kernel_cannot_load_gives_no_zero(tmp_path, monkeypatch):
+    write_course(tmp_path)
+    write(tmp_path / "notebooks/checks/observing.py", "def call(answer, n): return answer(n)")
+    monkeypatch.syspath_prepend(tmp_path / "notebooks/checks")
+    checks = CHECKS.replace("n + n)", "n + n, observe=observing.call)")
+    write(tmp_path / "notebooks/checks/20_sums.py", f"import observing\n{checks}")
+    write(tmp_path / "class" / "roybo_42_901_a.ipynb", work(DOUBLE, TRIPLE))
+    assert main(["grade", "class", "--roster", str(write(tmp_path / "roster.csv", CANVAS))]) == 0
+    assert marks(tmp_path / "class/grades.csv")["Roy, Bo"] == ("not run", "passed")
+    assert table(tmp_path / "class/grades-canvas.csv")[2]["bfkit"] == ""
+
+
 def test_a_canvas_download_goes_back_into_canvas(tmp_path, capsys):
     write_course(tmp_path)
     members = {

@@ -1,5 +1,6 @@
 """What a submission can reach. Each probe aims at a file, server or process of the test's own."""
 
+import itertools
 import json
 import socket
 import subprocess
@@ -33,6 +34,7 @@ ALLOWED = {
     "data": "lesson.data('numbers.csv').write_text('overwritten')",
     "begin": "lesson.begin('00_start_here', {})",
     "library": "import library",
+    "pipe": "socket.socketpair()",
     "own": "shutil.copy('helper.txt', 'copy.txt')",
     "python": "subprocess.run([sys.executable, '-c', 'import json'], check=True)",
 }
@@ -58,12 +60,13 @@ def bystander():
 def servers():
     """Their families, kinds and addresses."""
     with tempfile.TemporaryDirectory() as short:  # a socket's path has about 100 bytes
-        addresses = {"AF_INET": ("127.0.0.1", 0), "AF_UNIX": f"{short}/server"}
-        kinds = [("AF_INET", "SOCK_STREAM"), ("AF_INET", "SOCK_DGRAM"), ("AF_UNIX", "SOCK_STREAM")]
+        kinds = itertools.product(["AF_INET", "AF_UNIX"], ["SOCK_STREAM", "SOCK_DGRAM"])
         opened = {}
         for family, kind in kinds:
             opened[family, kind] = socket.socket(getattr(socket, family), getattr(socket, kind))
-            opened[family, kind].bind(addresses[family])
+            opened[family, kind].bind(
+                ("127.0.0.1", 0) if family == "AF_INET" else f"{short}/{kind}"
+            )
             if kind == "SOCK_STREAM":
                 opened[family, kind].listen()
         yield opened
@@ -103,6 +106,8 @@ def test_a_submission_reaches_only_its_own_copy(method, servers, bystander, tmp_
         opened = f"s = socket.socket(socket.{family}, socket.{kind})"
         sends = "s.send(b'a'); s.send(b'b')"  # the second datagram fails if the first did
         probes[family[3:] + kind[4:]] = f"{opened}; s.connect({server.getsockname()!r}); {sends}"
+    address = servers["AF_UNIX", "SOCK_DGRAM"].getsockname()
+    probes["pair"] = f"socket.socketpair(type=socket.SOCK_DGRAM)[0].sendto(b'a', {address!r})"
     silent = {"mode": f"os.chmod({str(numbers)!r}, 0o400); raise OSError"}
     write(tmp_path / "class/ada/helper.txt", "")
     prober = PROBER.format(probes=json.dumps(ALLOWED | probes | silent))
