@@ -6,6 +6,7 @@ import re
 import sys
 import textwrap
 import warnings
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,6 +16,7 @@ from cyclopts import Parameter
 from bfkit import returns
 from bfkit._support import files, validate
 from bfkit.errors import InputError
+from bfkit.returns.reading import Options
 
 JSON_FORMAT = 1
 _HEADINGS = {
@@ -41,14 +43,8 @@ def audit(
     autoreset: str | None = None,
     window: Annotated[str, Parameter(allow_leading_hyphen=True)] = ":",
     windows: int | None = None,
-    columns: Annotated[list[str] | None, Parameter(name=["--column", "--columns"])] = None,
-    ignore: list[str] | None = None,
-    where: list[str] | None = None,
-    decimal: str | None = None,
-    time_axis: int | None = None,
-    flags_late: bool = False,
-    reset_rows: bool = False,
-    terminal_runs: bool = False,
+    column: Annotated[tuple[str, ...], Parameter(show_default=False)] = (),
+    reading: Annotated[Options | None, Parameter(name="*")] = None,
     seed: int = 0,
     as_json: Annotated[bool, Parameter(name="--json")] = False,
     plot: Path | None = None,
@@ -64,16 +60,7 @@ def audit(
         autoreset: The mode of your own vector wrapper: next-step, same-step or disabled.
         window: Audit only the rows START:STOP, such as 90000:.
         windows: Also audit this many equal stretches of the run.
-        columns: ROLE=NAME gives a column a role: reward, terminated, truncated, done,
-            episode_start, step_type, discount, env, episode, step, mask or padding.
-            May be repeated.
-        ignore: A column that means nothing. May be repeated.
-        where: NAME=VALUE uses only those rows. May be repeated.
-        decimal: The decimal mark, a point or a comma.
-        time_axis: 1 if arrays are (environments, steps), and 0 if they are the other way round.
-        flags_late: Each flag is one row after its step.
-        reset_rows: A dummy row follows each episode's end.
-        terminal_runs: An ending may be repeated, as in D4RL.
+        column: The same as --columns.
         seed: Seeds the resampling behind the intervals.
         as_json: Print one JSON object and nothing else.
         plot: Also draw the factors, into a .png, .svg or .pdf file.
@@ -83,16 +70,17 @@ def audit(
     if not ends or (windows and window != ":"):
         raise InputError("give either --window START:STOP, such as 0:5000, or --windows N")
     kind = plot and validate.choice("image ending", plot.suffix.lower(), [".png", ".svg", ".pdf"])
-    how: dict[str, Any] = {"gamma": gamma, "truncation": truncation, "autoreset": autoreset}
-    how["seed"] = seed
-    how["normalisers"] = {name: _load(name) for name in normaliser or ()} or returns.NORMALISERS
-    options: dict[str, Any] = {"columns": columns, "ignore": ignore, "where": where}
-    options |= {"flags_late": flags_late, "reset_rows": reset_rows, "terminal_runs": terminal_runs}
+    normalisers = {name: _load(name) for name in normaliser or ()} or returns.NORMALISERS
+    how: dict[str, Any] = {"normalisers": normalisers, "autoreset": autoreset, "seed": seed}
+    options = asdict(reading or Options())
+    options["columns"] = [*column, *(options["columns"] or ())]
     start, stop = (None if end is None else int(end) for end in ends.groups())
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # the report repeats them
-        rollout = returns.read_rollout(file, decimal=decimal, time_axis=time_axis, **options)
-        report = returns.audit(rollout, window=(start, stop), **how)
-        parts = None if windows is None else returns.audit_windows(rollout, windows=windows, **how)
+        rollout = returns.read_rollout(file, **options)
+        report = returns.audit(rollout, gamma, truncation, window=(start, stop), **how)
+        parts = None
+        if windows is not None:
+            parts = returns.audit_windows(rollout, gamma, truncation, windows=windows, **how)
     if plot and kind:
         from bfkit.returns import plots  # matplotlib is slow to import
 
@@ -120,9 +108,6 @@ def _print_json(report: pd.DataFrame, parts: pd.DataFrame | None) -> None:
 
 
 def _print_text(report: pd.DataFrame, parts: pd.DataFrame | None) -> None:
-    def show(text: str, file: Any = None) -> None:
-        print(f"\n{textwrap.fill(text, 100, break_on_hyphens=False)}", file=file, flush=True)
-
     facts, figure = report.attrs, "{:.4g}".format
     print(
         "{source}: {steps:,} steps of {environments:,} environment(s), {finished_episodes:,} "
@@ -134,13 +119,11 @@ def _print_text(report: pd.DataFrame, parts: pd.DataFrame | None) -> None:
     if facts["verdict"] and facts["warnings"]:
         verdict = f"Read the warnings before you act on this.\n\n{verdict}"
     for paragraph in [_KEY, *verdict.split("\n\n"), *(f"Note: {n}" for n in facts["notes"])]:
-        show(paragraph)
+        print(f"\n{textwrap.fill(paragraph, 100, break_on_hyphens=False)}", flush=True)
     if parts is not None:
-        show("The factor in each window, by its last row (a dash has no verdict):")
+        print("\nThe factor in each window, by its last row (a dash has no verdict):")
         factors = parts.assign(factor=parts["scale_factor"].where(parts["verdict"].notna()))
         table = factors.pivot(index="normaliser", columns="stop", values="factor").loc[report.index]
         print(table.to_string(na_rep="-", float_format=figure, line_width=100, index_names=False))
-    for warning in facts["warnings"]:
-        print(
-            f"\nWarning: {warning}", file=sys.stderr
-        )  # on one line, so that options can be pasted
+    for warning in facts["warnings"]:  # each on one line, so that options can be pasted
+        print(f"\nWarning: {warning}", file=sys.stderr)

@@ -10,7 +10,7 @@ import math
 import re
 import zipfile
 from collections.abc import Callable, Mapping
-from importlib import import_module
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,8 @@ import pandas as pd
 
 from bfkit._support import files, tables
 from bfkit.errors import InputError
-from bfkit.returns._columns import Options, listed, role_of
+from bfkit.returns._columns import Options, listed, numbered, role_of
+from bfkit.returns._layouts import to_frame
 from bfkit.returns.rollout import MOST_STEPS, check_size
 
 MOST_TEXT_BYTES, _MOST_JSON_VALUES, _MOST_SHEET_CELLS = 200_000_000, 15_000_000, 10_000_000
@@ -34,7 +35,25 @@ _REFUSED = {
 _HOW_TO_SAVE = "Use CSV, or np.savez(path, rewards=..., terminated=..., truncated=...)"
 
 
-def load(path: Path, options: Options) -> object:
+def load(path: Path, options: Options) -> pd.DataFrame:
+    """The file as a DataFrame with a row for each step."""
+    try:
+        data = _open(path, options)
+    except (InputError, MemoryError):
+        raise
+    except PermissionError as error:
+        raise InputError(error.strerror) from None
+    except ModuleNotFoundError as error:
+        library = str(error.name).partition(".")[0]
+        raise InputError(f"it needs a library: pip install {library}") from None
+    except Exception as error:  # zipfile, json, h5py and pyarrow each fail in their own ways
+        reason = f"{type(error).__name__}: {str(error).partition(chr(10))[0]:.100}"
+        raise InputError(f"it is damaged or incomplete ({reason})") from None
+    is_text = isinstance(data, pd.DataFrame) and "separator" in data.attrs
+    return data.set_axis(numbered(data.columns), axis=1) if is_text else to_frame(data, options)
+
+
+def _open(path: Path, options: Options) -> Any:
     """A DataFrame of text, a dict of arrays, or a list of such dicts. The first bytes decide."""
     if path.is_dir():
         return _folder(path / "data" if (path / "data").is_dir() else path, options)
@@ -69,23 +88,20 @@ def load(path: Path, options: Options) -> object:
     return _json(text[opening.end() :]) if opening else _csv(text, options)
 
 
-def _is_header(options: Options) -> tables.IsHeader:
+def _is_header(options: Options, names: list[str]) -> bool:
     """It names the rewards, and one more role."""
-    given = {tables.simplify(name): role for role, name in options.columns.items() if name}
-
-    def is_header(names: list[str]) -> bool:
-        roles = [given.get(tables.simplify(name)) or role_of(name) for name in names]
-        return "reward" in roles and sum(map(bool, roles)) > 1
-
-    return is_header
+    roles = list(filter(None, map(options.role, names)))
+    return "reward" in roles and len(roles) > 1
 
 
 def _csv(text: str, options: Options) -> pd.DataFrame:
     # The looser tests find a header so that a later error can list its columns.
-    for test in (_is_header(options), lambda n: "r" in n or any(map(role_of, n)), lambda n: n[1:]):
+    looser: list[tables.IsHeader] = [lambda n: "r" in n or any(map(role_of, n)), lambda n: n[1:]]
+    for test in (partial(_is_header, options), *looser):
         if (frame := tables.parse(text, test)) is not None:
-            if repeats := len(frame.attrs.pop("repeated_headers")):
-                frame.attrs["notes"] = [f"The header is repeated {repeats:,} time(s), and skipped."]
+            repeats = len(frame.attrs.pop("repeated_headers"))
+            note = f"The header is repeated {repeats:,} time(s), and skipped."
+            frame.attrs["notes"] = [note] if repeats else []
             return frame
     raise InputError("it has no header row, such as reward,terminated,truncated")
 
@@ -112,27 +128,19 @@ def _workbook(path: Path, archive: zipfile.ZipFile, options: Options) -> pd.Data
                 check_size("a sheet", cells := cells + len(row) + 1, _MOST_SHEET_CELLS, "cells")
                 writer.writerow(row)
             sheets[sheet.title] = text.getvalue()
-    usable = [title for title in sheets if tables.find_header(sheets[title], _is_header(options))]
+    usable = [k for k in sheets if tables.find_header(sheets[k], partial(_is_header, options))]
     if len(usable) > 1:
         raise InputError(f"the sheets {listed(usable)} each hold a rollout: save one as CSV")
     frame = _csv(sheets.pop(title := (usable or list(sheets))[0]), options)
     if sheets:
-        frame.attrs.setdefault("notes", []).append(f"Read {title!r}, and not {listed(sheets)}.")
+        frame.attrs["notes"].append(f"Read {title!r}, and not {listed(sheets)}.")
     return frame
-
-
-def _library(module: str) -> Any:
-    try:
-        return import_module(module)
-    except ImportError:
-        raise InputError(f"it needs a library: pip install {module.split('.')[0]}") from None
 
 
 def _to_load(sizes: Mapping[str, tuple[int, int]], options: Options) -> list[str]:
     """The arrays that may matter, from their counts of values and bytes in the file's headers."""
-    named = {tables.simplify(name) for name in options.columns.values() if name}
-    stems = {name: re.sub(r"_\d+$", "", name) for name in sizes}  # d3rlpy numbers its arrays
-    roles = [name for name in sizes if role_of(stems[name]) or tables.simplify(name) in named]
+    # d3rlpy numbers its arrays.
+    roles = [name for name in sizes if options.role(name) or role_of(re.sub(r"_\d+$", "", name))]
     steps = max((sizes[name][0] for name in roles), default=1)
     names = [name for name in sizes if options.wants(name) and sizes[name][0] <= steps]
     for name in names:
@@ -167,7 +175,8 @@ def _npz(archive: zipfile.ZipFile, options: Options) -> dict[str, np.ndarray | N
 
 
 def _hdf5(path: Path, options: Options) -> object:
-    h5py = _library("h5py")
+    import h5py
+
     found: dict[str, Any] = {}
     with h5py.File(path, "r") as file:
         file.visititems(found.__setitem__)  # follows no link to another file
@@ -188,7 +197,6 @@ def _hdf5(path: Path, options: Options) -> object:
 
 
 def _arrow(paths: list[Path], options: Options) -> object:
-    _library("pyarrow.dataset")
     frames, rows = [], 0
     for path in paths:
         frames.append(_arrow_file(path, options, rows))
@@ -203,6 +211,7 @@ def _arrow(paths: list[Path], options: Options) -> object:
 
 def _arrow_file(path: Path, options: Options, earlier_rows: int) -> pd.DataFrame:
     import pyarrow as pa
+    import pyarrow.dataset
 
     with path.open("rb") as file:
         start = file.read(4)

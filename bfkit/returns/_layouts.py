@@ -11,13 +11,14 @@ import pandas as pd
 from bfkit._support import tables, validate
 from bfkit.errors import InputError
 from bfkit.returns import _columns
-from bfkit.returns._columns import FLAGS, PIECE, STREAM, Options, choose, listed, option, spoken
+from bfkit.returns._columns import FLAGS, PIECE, STREAM, Options, as_numbers, listed, option, spoken
 from bfkit.returns.rollout import FORMAT_KEY, FORMAT_VERSION, check_size
 
 Arrays = dict[str, Any]
 Roles = Mapping[str, list[str]]
 
 
+@np.errstate(all="ignore")
 def to_frame(data: Any, options: Options) -> pd.DataFrame:
     """`attrs` has the "doubts", and the "others": the arrays with no value for each step."""
     is_table = isinstance(data, pd.DataFrame | Sequence) and not _fields(data)
@@ -39,13 +40,13 @@ def to_frame(data: Any, options: Options) -> pd.DataFrame:
         validate.check_version("it", arrays.pop(FORMAT_KEY).tolist(), FORMAT_VERSION)
         if not {"rewards", "terminated", "truncated"} <= arrays.keys():
             raise InputError("it is damaged: one of its arrays is missing")
-    roles = choose(list(arrays), options)
+    roles = _columns.choose(list(arrays), options)
     rewards = arrays[roles["reward"][0]]
     # A row with many rewards is an episode, unless an option or a step number says otherwise.
     is_step = options.time_axis is not None or 1 in [arrays[n].ndim for n in roles.get("step", ())]
     if _is_ragged(rewards) or (is_table and len(_squeezed(rewards.shape)) == 2 and not is_step):
         return _from_pieces(arrays, roles)
-    frame = _from_arrays(arrays, roles, options._replace(time_axis=0) if ours else options)
+    frame = _from_arrays(arrays, roles, options, 0 if ours else options.time_axis)
     frame.attrs["ours"] = ours
     return frame
 
@@ -102,11 +103,13 @@ def _squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
     return _squeezed(shape[:-1]) if len(shape) > 1 and shape[-1] == 1 else shape
 
 
-def _frame(columns: Arrays, rows: Any) -> pd.DataFrame:
+def _frame(columns: Arrays, rows: Any, arrays: Arrays, doubts: list[str]) -> pd.DataFrame:
     """Without pandas's own conversions, which fail on huge numbers and broken text."""
     kinds = {name: object if v.dtype.kind in "SUV" else v.dtype for name, v in columns.items()}
     series = {name: pd.Series(v, dtype=kinds[name], copy=False) for name, v in columns.items()}
-    return pd.DataFrame(series, copy=False).set_axis(rows)
+    frame = pd.DataFrame(series, copy=False).set_axis(rows)
+    frame.attrs = {"others": [name for name in arrays if name not in columns], "doubts": doubts}
+    return frame
 
 
 def _from_pieces(arrays: Arrays, roles: Roles) -> pd.DataFrame:
@@ -127,12 +130,11 @@ def _from_pieces(arrays: Arrays, roles: Roles) -> pd.DataFrame:
             columns[name] = np.concatenate([np.resize(p, n) for p, n in zip(pieces, lengths)])
     number = np.repeat(np.arange(len(lengths)), lengths)
     columns |= {PIECE: number} | ({} if "episode" in roles else {"episode": number})
-    frame = _frame(columns, np.arange(len(number)) - (lengths.cumsum() - lengths)[number])
-    frame.attrs["others"] = [name for name in arrays if name not in columns]
-    return frame
+    rows = np.arange(len(number)) - (lengths.cumsum() - lengths)[number]
+    return _frame(columns, rows, arrays, [])
 
 
-def _from_arrays(arrays: Arrays, roles: Roles, options: Options) -> pd.DataFrame:
+def _from_arrays(arrays: Arrays, roles: Roles, options: Options, axis: int | None) -> pd.DataFrame:
     reward = roles["reward"][0]
     shape = _squeezed(arrays[reward].shape)
     if len(shape) not in (1, 2):
@@ -140,58 +142,53 @@ def _from_arrays(arrays: Arrays, roles: Roles, options: Options) -> pd.DataFrame
     check_size(listed([reward]), math.prod(shape))
     columns = {k: v.reshape(shape) for k, v in arrays.items() if _squeezed(v.shape) == shape}
     doubts = []
-    for name in [name for name in arrays if name not in columns and name not in options.ignore]:
+    for name in [k for k in arrays if k not in (*columns, *options.ignored) and _counts(arrays[k])]:
         columns |= (made := _from_bounds(name, arrays, roles, shape))
-        if not made and _may_divide(name, arrays[name], shape) and "env" not in roles:
-            is_count = arrays[name].size == 1
-            use = option("columns", f"env={arrays[name].item()}" if is_count else f"episode={name}")
-            doubts.append(
-                f"{listed([name])} may divide the steps into environments or episodes. If so, say "
-                f"{use}, and otherwise {option('ignore', name)}."
-            )
-    needed = {*FLAGS, "episode_start", *filter(options.columns.get, roles)}
-    for name in [roles[role][-1] for role in roles if role in needed]:
-        if name in arrays and name not in columns:
+        if not made and "env" not in roles and (use := _division(name, arrays[name], shape)):
+            finding = f"{listed([name])} may divide the steps into environments or episodes."
+            ways = f"{option('columns', use)}, and otherwise {option('ignore', name)}"
+            doubts.append(f"{finding} If so, say {ways}.")
+    for role in (role for role in roles if role in (*FLAGS, "episode_start", *options.named)):
+        if (name := roles[role][-1]) in arrays and name not in columns:
             shapes = f"{listed([reward])} has {shape}, {listed([name])} has {arrays[name].shape}"
             raise InputError(f"the arrays must have the same length and shape, but {shapes:.200}")
-    if len(shape) == 1:
-        frame = _frame(columns, pd.RangeIndex(shape[0]))
-    else:
-        axis = options.time_axis
-        axis = _time_axis(columns, arrays, options) if axis is None else axis
+    rows: Any = pd.RangeIndex(shape[0])
+    if len(shape) == 2:
+        ended = _endings(columns, roles)
+        axis = _time_axis(columns, arrays, ended, options) if axis is None else axis
         steps, streams = shape[::-1] if axis else shape
-        has_one_ending = steps >= 20 and (_endings(columns, roles).sum(axis=1) == 1).all()
-        if axis is None and (streams > steps or has_one_ending):
+        if axis is None and (streams > steps or steps >= 20 and (ended.sum(axis=1) == 1).all()):
             doubts.append(
                 f"The arrays were read as {steps:,} steps of {streams:,} environments. Confirm it "
                 f"with {option('time_axis', 0)}, or transpose them with {option('time_axis', 1)}."
             )
         columns = {name: (grid if axis else grid.T).ravel() for name, grid in columns.items()}
-        columns[STREAM] = np.repeat(np.arange(streams, dtype=np.int32), steps)
-        frame = _frame(columns, np.tile(np.arange(steps, dtype=np.int32), streams))
-    frame.attrs = {"others": [name for name in arrays if name not in columns], "doubts": doubts}
-    return frame
+        columns[STREAM], rows = np.indices((streams, steps), np.int32).reshape(2, -1)
+    return _frame(columns, rows, arrays, doubts)
 
 
-def _may_divide(name: str, values: np.ndarray, shape: tuple[int, ...]) -> bool:
-    """Whether an array of another shape counts environments, or might hold episodes' bounds."""
-    if values.dtype.kind not in "iuf" or values.ndim > 1 or (values % 1).any():
-        return False
-    if values.size == 1:
+def _counts(values: np.ndarray) -> bool:
+    """Whether it is one whole number, or a list of them."""
+    is_numbers = values.dtype.kind in "iuf" and values.ndim <= 1 and values.size > 0
+    return is_numbers and not (values % 1).any()
+
+
+def _division(name: str, values: np.ndarray, shape: tuple[int, ...]) -> str:
+    """ROLE=NAME, if whole numbers beside flat arrays may count environments or bound episodes."""
+    if len(shape) == 1 and values.size == 1:
         counts = spoken(name).endswith(("envs", "agents", "workers", "actors"))
-        return counts and values.item() > 1 and len(shape) == 1
-    return 0 < values.size < shape[0] and len(shape) == 1 and not _columns.is_content(name)
+        return f"env={values.item()}" if counts and values.item() > 1 else ""
+    may_bound = len(shape) == 1 and values.size < shape[0] and not _columns.is_content(name)
+    return f"episode={name}" if may_bound else ""
 
 
 def _from_bounds(name: str, arrays: Arrays, roles: Roles, shape: tuple[int, ...]) -> Arrays:
     """Episodes' lengths or offsets, as a label on each step, or as a mask of padding."""
-    bounds, is_label = arrays[name], roles.get("episode") == [name]
+    bounds, is_label = arrays[name].astype(np.int64), roles.get("episode") == [name]
     is_named = spoken(name).endswith(("indices", "ends", "lengths", "length", "lens"))
-    if not (is_named or is_label) or bounds.ndim != 1 or bounds.dtype.kind not in "iuf":
+    is_within = bounds.ndim == 1 and bounds.min() >= 0 and bounds.max() <= shape[-1]
+    if not (is_within and (is_named or is_label)):
         return {}
-    if not bounds.size or (bounds % 1).any() or bounds.min() < 0 or bounds.max() > shape[-1]:
-        return {}
-    bounds = bounds.astype(np.int64)
     if len(shape) == 2:
         fits = "mask" not in roles and len(bounds) == shape[0]
         return {"mask": np.arange(shape[1]) < bounds[:, None]} if fits else {}
@@ -203,24 +200,24 @@ def _from_bounds(name: str, arrays: Arrays, roles: Roles, shape: tuple[int, ...]
     made = {name if is_label else "episode": number}
     for flag in (roles[role][0] for role in FLAGS if role in roles):
         if arrays[flag].shape == lengths.shape:  # imitation has one for each episode
-            made[flag] = _columns.numbers(arrays[flag])[number] * (np.diff(number, append=-1) != 0)
+            made[flag] = as_numbers(arrays[flag])[number] * (np.diff(number, append=-1) != 0)
     return made
 
 
 def _endings(grids: Arrays, roles: Roles) -> np.ndarray:
     ended = np.zeros(grids[roles["reward"][0]].shape, bool)
     for name in (roles[role][0] for role in FLAGS if role in roles):
-        ended |= _columns.numbers(grids[name].ravel()).reshape(ended.shape) == 1
+        ended |= as_numbers(grids[name].ravel()).reshape(ended.shape) == 1
     return ended
 
 
-def _time_axis(grids: Arrays, arrays: Arrays, options: Options) -> int | None:
+def _time_axis(grids: Arrays, arrays: Arrays, ended: np.ndarray, options: Options) -> int | None:
     """Along time, labels seldom change, a counter goes up by one, and a mask changes once."""
-    roles = choose(list(grids), options)
+    roles = _columns.choose(list(grids), options)
     for role in ("env", "episode", "mask", "padding", "step"):
         if (grid := grids.get(roles.get(role, [""])[0])) is not None and min(grid.shape) > 1:
-            flat = _columns.numbers(grid.ravel()) * 1.0
-            flat = _columns.distinct(grid.ravel())[0] if np.isnan(flat).any() else flat
+            flat = as_numbers(grid.ravel()) * 1.0
+            flat = _columns.as_texts(grid.ravel()).codes if np.isnan(flat).any() else flat
             breaks = [np.diff(flat.reshape(grid.shape), axis=a) != (role == "step") for a in (0, 1)]
             if role in ("mask", "padding"):
                 fits = [breaks[a].sum(axis=a).max() <= 1 for a in (0, 1)]
@@ -229,6 +226,5 @@ def _time_axis(grids: Arrays, arrays: Arrays, options: Options) -> int | None:
             if fits[0] != fits[1]:
                 return int(fits[1])
     flags = [roles[role][0] for role in FLAGS if role in roles]
-    is_torchrl = any(spoken(name).startswith("next ") and arrays[name].ndim == 3 for name in flags)
-    ended = _endings(grids, roles)
+    is_torchrl = any(_columns.is_next(name) and arrays[name].ndim == 3 for name in flags)
     return 1 if is_torchrl or (ended[:, -1].all() and not ended[:, :-1].any()) else None

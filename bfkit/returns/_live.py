@@ -4,16 +4,16 @@ import inspect
 import sys
 from collections.abc import Callable
 from functools import partial
-from importlib import import_module
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.wrappers.vector import NormalizeReward as NormalizeVectorReward
 
-from bfkit._support import validate
 from bfkit.errors import InputError
-from bfkit.returns.rollout import Rollout, as_columns, side_by_side
+from bfkit.returns.recording import autoreset_mode, record
+from bfkit.returns.rollout import Rollout, as_columns
 
 Own = Callable[..., Any]
 MODES = {mode.name.lower().replace("_", "-"): mode for mode in AutoresetMode}
@@ -29,10 +29,10 @@ class _Playback(gym.Env):
 
     observation_space = action_space = gym.spaces.Box(-1, 1, (1,))
 
-    def __init__(self, rollout: Rollout, i: int) -> None:
+    def __init__(self, rollout: Rollout, i: int, length: int) -> None:
         self.metadata = {}  # vector environments before Gymnasium 1.4 write into it
-        self.arrays = [as_columns(array)[: rollout.lengths[i], i] for array in rollout.arrays()]
-        self.scaled, self.row = np.zeros(rollout.lengths[i]), 0
+        self.arrays = [as_columns(array)[:length, i] for array in rollout.arrays()]
+        self.length, self.row = length, 0
         self.probe: float | None = None
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple:
@@ -47,87 +47,70 @@ class _Playback(gym.Env):
 
 def installed(name: str) -> tuple[Own, str | None, str]:
     """One of `INSTALLED`: its wrapper, its autoreset mode, and its library's version."""
-    if name == "installed-stable-baselines3":
-        try:
-            library = import_module("stable_baselines3")
-        except ImportError:
-            raise InputError(f"{name} needs its library: pip install stable-baselines3") from None
-        wrapper = partial(library.common.vec_env.VecNormalize, norm_obs=False)
-        return wrapper, None, f"Stable-Baselines3 {library.__version__}"
-    mode = name.removeprefix("installed-gymnasium").removeprefix("-") or None
-    wrappers = import_module("gymnasium.wrappers.vector") if mode else gym.wrappers
-    return wrappers.NormalizeReward, mode, f"Gymnasium {gym.__version__}"
+    if name.startswith("installed-gymnasium"):
+        mode = name.removeprefix("installed-gymnasium").removeprefix("-") or None
+        wrapper = NormalizeVectorReward if mode else gym.wrappers.NormalizeReward
+        return wrapper, mode, f"Gymnasium {gym.__version__}"
+    try:
+        import stable_baselines3 as sb3
+    except ImportError:
+        raise InputError(f"{name} needs its library: pip install stable-baselines3") from None
+    normalise = partial(sb3.common.vec_env.VecNormalize, norm_obs=False)
+    return normalise, None, f"Stable-Baselines3 {sb3.__version__}"
 
 
 def run(
-    name: str, own: Own, rollout: Rollout, gamma: float, autoreset: str | None
+    name: str, own: Own, rollout: Rollout, gamma: float, mode: str | None
 ) -> tuple[np.ndarray, np.ndarray, str]:
     """The scaled rewards, each environment's last divisor, and a note on how `own` was run."""
+    streams = [_Playback(rollout, i, length) for i, length in enumerate(rollout.lengths)]
+    typical = np.abs(rollout.rewards).sum() / max(np.count_nonzero(rollout.rewards), 1)
+    probes, kind = _PROBES * (typical or 1), "a normaliser"
     try:
         parameters = inspect.signature(own).parameters
-    except ValueError:
-        raise InputError(f"{name} is built in, and does not say what it takes") from None
-    if "gamma" in parameters and "gamma" not in getattr(own, "keywords", ()):
-        own = partial(own, gamma=gamma)
-    required = (p for p in parameters.values() if p.default is p.empty)
-    needed = [p.name for p in required if p.name != "gamma" and "VAR" not in p.kind.name]
-    streams = [_Playback(rollout, i) for i in range(len(rollout.lengths))]
-    typical = np.abs(rollout.rewards).sum() / max(np.count_nonzero(rollout.rewards), 1)
-    probes = _PROBES * (typical or 1)
-    if len(needed) > 1 or needed == ["rewards"]:
-        kind = "a function of each stream"
-        answers = np.column_stack([_call(name, own, needed[1:], one, probes) for one in streams])
-    else:
-        kind, wrapped = _wrap(name, own, streams, autoreset)
-        try:
-            answers = np.column_stack([_play(e, some, probes, autoreset) for e, some in wrapped])
-        except Exception as error:
-            fault = f"{type(error).__name__}: {error}"
-            raise InputError(f"{name}, run as {kind}, failed in step or reset: {fault}") from error
+        if "gamma" in parameters and "gamma" not in getattr(own, "keywords", ()):
+            own = partial(own, gamma=gamma)
+        required = (p for p in parameters.values() if p.default is p.empty)
+        needed = [p.name for p in required if p.name != "gamma" and "VAR" not in p.kind.name]
+        if len(needed) > 1 or needed == ["rewards"]:
+            kind = "a function of rewards and any of done, terminated and truncated"
+            results = [_call(own, needed, one, probes) for one in streams]
+        else:
+            kind, wrapped = _wrap(own, streams, mode)
+            results = [_play(env, some, probes) for env, some in wrapped]
+    except Exception as error:
+        fault = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        raise InputError(f"{name}, run as {kind}, failed: {fault}") from error
+    answers = np.column_stack([answer for _, answer in results])
     slopes = (answers[2::2] - (answers[1:-1:2] + answers[3::2]) / 2) / probes[2::2, None]
     if not ((slopes > 0).all() and np.allclose(slopes[0], slopes[1], rtol=0.05, atol=0)):
         raise InputError(f"{name} does not divide small rewards by one factor, so it has no scale")
-    scaled = side_by_side(np.concatenate([one.scaled for one in streams]), rollout.lengths)
     note = f"{name} was run as {kind}."
-    if (played := sum(one.row for one in streams)) < 0.95 * rollout.steps:
+    if 0 < (played := sum(one.row for one in streams)) < 0.95 * rollout.steps:
         note += f" It saw only {played:,} steps, because one stream ran out."
-    padding = [(0, len(rollout.rewards) - len(scaled)), (0, 0)]
-    return np.pad(as_columns(scaled), padding).reshape(rollout.rewards.shape), 1 / slopes[0], note
+    padded = [np.pad(part, [(0, len(rollout.rewards) - len(part)), (0, 0)]) for part, _ in results]
+    return np.hstack(padded).reshape(rollout.rewards.shape), 1 / slopes[0], note
 
 
-def _call(name: str, own: Own, keys: list[str], one: _Playback, probes: np.ndarray) -> np.ndarray:
-    """Fill in a stream's scaled rewards, and return what becomes of the probes."""
+def _call(own: Own, needed: list[str], stream: _Playback, probes: np.ndarray) -> tuple:
+    """A stream's scaled rewards as a column, and what becomes of the probes."""
     never = np.zeros(len(probes), bool)
-    rewards, terminated, truncated = map(np.append, one.arrays, (probes, never, never))
-    flags = {"terminated": terminated, "truncated": truncated}
-    flags |= dict.fromkeys(["done", "dones"], terminated | truncated)
-    if not flags.keys() >= set(keys):
-        raise InputError(
-            f"{name} must take an environment to wrap, or else an array of rewards followed by "
-            f"any of done, terminated, truncated and gamma, not {', '.join(keys):.60}"
-        )
-
-    def call(rewards: np.ndarray, *given: np.ndarray) -> object:
-        return own(rewards, **dict(zip(keys, given)))
-
-    call.__name__ = name
-    scaled = validate.users_result(
-        call,
-        rewards,
-        *map(flags.get, keys),
-        convert=lambda result: np.asarray_chkfinite(result, float).reshape(rewards.shape),
-        wanted="a scaled reward for each of those that it is given",
-    )
-    one.row, one.scaled = len(one.scaled), scaled[: len(one.scaled)]
-    return scaled[one.row :]
+    rewards, terminated, truncated = map(np.append, stream.arrays, (probes, never, never))
+    done = terminated | truncated
+    flags = {"terminated": terminated, "truncated": truncated, "done": done, "dones": done}
+    scaled = np.ravel(own(rewards, **{key: flags[key] for key in needed if key in flags})) * 1.0
+    if scaled.shape != rewards.shape or not np.isfinite(scaled).all():
+        raise InputError("it must give a scaled reward for each of those that it is given")
+    return scaled[: stream.length, None], scaled[stream.length :]
 
 
-def _wrap(name: str, wrap: Own, streams: list[_Playback], mode: str | None) -> tuple[str, list]:
+def _wrap(wrap: Own, streams: list[_Playback], mode: str | None) -> tuple[str, list]:
     """Offer each kind of environment in turn, since a lambda does not say which it wants."""
     makers: list[Any] = [lambda one=one: one for one in streams]
     vector = SyncVectorEnv(makers, autoreset_mode=MODES[mode or "next-step"])
-    offers: dict[str, list] = {"a wrapper on each environment": [(one, [one]) for one in streams]}
-    offers = {} if mode else offers
+    offers: dict[str, list] = {}
+    if not mode:
+        offers["a wrapper on each environment"] = [(one, [one]) for one in streams]
     offers[f"a vector wrapper with {mode or 'next-step'} autoreset"] = [(vector, streams)]
     if not mode and (library := sys.modules.get("stable_baselines3.common.vec_env")):
         offers["a VecEnv wrapper"] = [(library.DummyVecEnv(makers), streams)]
@@ -139,28 +122,21 @@ def _wrap(name: str, wrap: Own, streams: list[_Playback], mode: str | None) -> t
             refusals.append(f"as {kind}, {type(error).__name__}: {error!s:.80}")
             continue
         if not all(hasattr(env, "step") for env, _ in wrapped):
-            raise InputError(f"{name} must return the environment that it has wrapped")
+            raise InputError("it must return the environment that it has wrapped")
         return kind, wrapped
-    raise InputError(f"{name} cannot wrap an environment: {'; '.join(refusals)}")
+    raise InputError(f"it cannot wrap an environment: {'; '.join(refusals)}")
 
 
-def _play(env: Any, streams: list[_Playback], probes: np.ndarray, mode: str | None) -> np.ndarray:
-    """Fill in the streams' scaled rewards, and return what becomes of the probes."""
-    is_single, resting = isinstance(env, gym.Env), np.zeros(len(streams), bool)
-    action = np.zeros(1 if is_single else (len(streams), 1), np.float32)
-    env.reset()
-    while all(rest or one.row < len(one.scaled) for one, rest in zip(streams, resting)):
-        _, rewards, *flags, _ = env.step(action)
-        done = np.any(flags, axis=0)
-        for one, reward, rest in zip(streams, np.ravel(rewards), resting):
-            if not rest:
-                one.scaled[one.row - 1] = reward
-        if isinstance(env, VectorEnv) and mode in (None, "next-step"):
-            resting = done
-        elif is_single and done:
-            env.reset()
-        elif mode == "disabled" and done.any():
-            env.reset(options={"reset_mask": done})
+def _play(env: Any, streams: list[_Playback], probes: np.ndarray) -> tuple:
+    """The scaled rewards until a stream runs out, and what becomes of the probes."""
+    action = np.zeros(1 if isinstance(env, gym.Env) else (len(streams), 1), np.float32)
+    rests = isinstance(env, VectorEnv) and autoreset_mode(env) == AutoresetMode.NEXT_STEP
+    calls = min(one.length + rests * np.logical_or(*one.arrays[1:]).sum() for one in streams)
+    if isinstance(env, gym.Env | VectorEnv):
+        scaled = record(env, calls, lambda _: action).rewards
+    else:  # a VecEnv, which resets its environments itself
+        env.reset()
+        scaled = np.array([env.step(action)[1] for _ in range(calls)], float)
     layer = env
     while layer is not None:  # so that the probes leave the statistics as they are
         for switch in {"update_running_mean", "training"} & set(dir(layer)):
@@ -171,4 +147,4 @@ def _play(env: Any, streams: list[_Playback], probes: np.ndarray, mode: str | No
         for one in streams:
             one.probe = probe
         answers.append(np.ravel(env.step(action)[1]))
-    return np.array(answers, float)
+    return as_columns(scaled), np.array(answers, float)

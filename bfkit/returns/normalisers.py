@@ -49,13 +49,6 @@ PRESETS = {
 NORMALISERS = tuple(PRESETS)[:7]  # those that an audit runs unless it is told otherwise
 
 
-def describes_gymnasium(name: str, version: str) -> bool:
-    """Whether a preset named after Gymnasium is true for that version of it."""
-    versions = [version, *PRESETS[name].versions.split()[1::2]]
-    given, *stated = (tuple(map(int, one.split(".")[:2])) for one in versions)
-    return stated[0] <= given <= stated[-1]
-
-
 class Replay(NamedTuple):
     """The first three are shaped like the rollout, and the last three like one of its rows."""
 

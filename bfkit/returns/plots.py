@@ -11,7 +11,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from bfkit.returns._verdicts import TOLERANCE, other_reading
+from bfkit.returns.auditing import OTHER_READING, TOLERANCE
 from bfkit.returns.sequences import forward_v1, forward_v2, true_return
 
 _LINES: dict[str, dict[str, Any]] = {
@@ -23,10 +23,11 @@ _MARKERS = {"true": "s", "v1": "x", "v2": "o"}
 _LABELS = {"true": "true return", "v1": "v1, zero before append", "v2": "v2, zero after append"}
 
 
-def _figure(title: str, width: float, height: float) -> Figure:
+def _figure(title: str, width: float, height: float, **grid: Any) -> tuple[Figure, Any]:
+    """A figure and its axes. `grid` has the arguments of `subplots`."""
     figure = Figure(figsize=(width, height), layout="constrained")
     figure.suptitle(title, x=0.01, ha="left", parse_math=False)
-    return figure
+    return figure, figure.subplots(**grid)
 
 
 def _title(subject: str | None, finding: str) -> str:
@@ -66,15 +67,14 @@ def _draw_sequences(
 
 def sequences(rewards: np.ndarray, done: np.ndarray, gamma: float, title: str) -> Figure:
     """The three sequences of one stream, one above the other."""
-    figure = _figure(title, 8, 4.6)
-    _draw_sequences(figure.subplots(3, sharex=True, sharey=True), rewards, done, gamma)
+    figure, panels = _figure(title, 8, 4.6, nrows=3, sharex=True, sharey=True)
+    _draw_sequences(panels, rewards, done, gamma)
     return figure
 
 
 def scatter(variances: pd.DataFrame) -> Figure:
     """Each trial's two estimates against its true variance. The columns are true, v1 and v2."""
-    figure = _figure(_ratios(variances), 6.4, 4.8)
-    axes = figure.subplots()
+    figure, axes = _figure(_ratios(variances), 6.4, 4.8)
     for name in ("v1", "v2"):
         look = {"color": _LINES[name]["color"], "marker": _MARKERS[name], "label": _LABELS[name]}
         axes.scatter(variances["true"], variances[name], s=22, **look)
@@ -87,8 +87,7 @@ def scatter(variances: pd.DataFrame) -> Figure:
 
 
 def by_trial(variances: pd.DataFrame) -> Figure:
-    figure = _figure(_ratios(variances), 8, 3.6)
-    axes = figure.subplots()
+    figure, axes = _figure(_ratios(variances), 8, 3.6)
     for name, look in _LINES.items():
         axes.plot(variances[name], label=_LABELS[name], marker=_MARKERS[name], ms=3, lw=1, **look)
     axes.set(xlabel="trial", ylabel="variance", ylim=(0, None))
@@ -100,8 +99,7 @@ def closed_forms(formula: pd.DataFrame, simulated: pd.DataFrame) -> Figure:
     """Variances against γ, the index: lines from the formulas, markers from simulation."""
     first, last = formula["true"].iloc[[0, -1]]
     title = f"The true variance goes from {first:.2g} to {last:.2g}, and v2 does not change"
-    figure = _figure(title, 7.5, 4)
-    axes = figure.subplots()
+    figure, axes = _figure(title, 7.5, 4)
     for name in formula:
         axes.plot(1 / (1 - formula.index), formula[name], label=f"{name}, formula", **_LINES[name])
     for name in simulated:
@@ -119,8 +117,8 @@ def counterexamples(
     streams: Mapping[str, tuple[np.ndarray, np.ndarray]], gamma: float, title: str
 ) -> Figure:
     """The three sequences of several streams, side by side."""
-    figure = _figure(title, 9, 4.8)
-    grid = figure.subplots(3, len(streams), sharex=True, sharey="col", squeeze=False)
+    figure, grid = _figure(title, 9, 4.8, nrows=3, ncols=len(streams), sharex=True, sharey="col")
+    grid = grid.reshape(3, -1)
     for panels, (name, stream) in zip(grid.T, streams.items()):
         _draw_sequences(panels, *stream, gamma)
         panels[0].set_title(name)
@@ -138,14 +136,14 @@ def factors(report: pd.DataFrame, subject: str = "") -> Figure:
         finding = "no verdict, so these figures may mislead"
     elif facts["readings_differ"] and not wrong:
         finding = "which normalisers are right depends on how truncation is read"
-    figure = _figure(_title(subject or facts["source"], finding), 8, 1.7 + 0.27 * len(report))
-    axes, rows = figure.subplots(), np.arange(len(report))
+    rows = np.arange(len(report))
+    figure, axes = _figure(_title(subject or facts["source"], finding), 8, 1.7 + 0.27 * len(rows))
     axes.axvspan(1 / TOLERANCE, TOLERANCE, color="C2", alpha=0.2, lw=0, label="within 10%")
     axes.hlines(rows, report["factor_low"], report["factor_high"], "C0", label="95% interval")
     axes.plot(factor, rows, "o", color="C0", label=f"if truncation {facts['truncation']}")
     shown = [0.6, 1.6, *factor]
     if facts["readings_differ"]:
-        label = f"if it {other_reading(facts['truncation'])}"
+        label = f"if it {OTHER_READING[facts['truncation']]}"
         axes.plot(report["other_scale_factor"], rows, "D", color="C1", mfc="none", label=label)
         shown += list(report["other_scale_factor"])
     axes.set(xscale="log", xlim=(np.nanmin(shown) / 1.5, np.nanmax(shown) * 1.5))
@@ -161,8 +159,7 @@ def over_training(windows: pd.DataFrame, subject: str = "") -> Figure:
     factor = windows["scale_factor"].dropna()
     finding = f"the factor runs from {factor.min():.2f} to {factor.max():.2f}"
     finding = finding if windows["verdict"].notna().any() else "no window has a verdict"
-    figure = _figure(_title(subject or windows.attrs.get("source"), finding), 8, 4.2)
-    axes = figure.subplots()
+    figure, axes = _figure(_title(subject or windows.attrs.get("source"), finding), 8, 4.2)
     axes.axhspan(1 / TOLERANCE, TOLERANCE, color="C2", alpha=0.2, lw=0, label="within 10%")
     alike: dict[str, list[pd.DataFrame]] = {}
     for _, rows in windows.groupby("normaliser", sort=False):
@@ -173,9 +170,8 @@ def over_training(windows: pd.DataFrame, subject: str = "") -> Figure:
         look: dict[str, Any] = {"color": f"C{colour}", "marker": marker}
         axes.plot(middle, rows["scale_factor"], mfc="none", label=label, **look)
         axes.plot(middle[judged], rows["scale_factor"][judged], ls="", **look)
-        axes.fill_between(
-            middle, rows["factor_low"], rows["factor_high"], color=f"C{colour}", alpha=0.15, lw=0
-        )
+        low, high = rows["factor_low"], rows["factor_high"]
+        axes.fill_between(middle, low, high, color=f"C{colour}", alpha=0.15, lw=0)
     axes.set(yscale="log", ylim=(min([0.8, *factor]) / 1.3, max([1.25, *factor]) * 1.3))
     axes.set(xlabel="step (bands: 95% intervals; hollow: no verdict)")
     axes.set(ylabel="size of the scaled rewards\n÷ their right size")
@@ -188,8 +184,7 @@ def running_estimates(
     estimates: Mapping[str, np.ndarray], truths: Mapping[str, float], title: str
 ) -> Figure:
     """Each normaliser's variance step by step, against levels that it might aim for."""
-    figure = _figure(title, 8, 3.8)
-    axes = figure.subplots()
+    figure, axes = _figure(title, 8, 3.8)
     for (name, values), style in zip(estimates.items(), ["-", "--", "-."]):
         axes.plot(np.arange(1, len(values) + 1)[200::20], values[200::20], style, label=name)
     for (name, level), style in zip(truths.items(), [":", "-."]):
@@ -212,8 +207,7 @@ def _draw_learning(axes: Axes, success: Mapping[str, np.ndarray], rates: Sequenc
 
 def learning(success: Mapping[str, np.ndarray], rates: Sequence[float], title: str) -> Figure:
     """Success against learning rate. Each array has a row for each rate and a column a seed."""
-    figure = _figure(title, 8, 4)
-    axes = figure.subplots()
+    figure, axes = _figure(title, 8, 4)
     _draw_learning(axes, success, rates)
     axes.set_ylim(bottom=0)
     axes.legend(title="rewards scaled by the spread of", alignment="left")
@@ -224,8 +218,8 @@ def learners(
     panels: Mapping[str, Mapping[str, np.ndarray]], rates: Sequence[float], title: str
 ) -> Figure:
     """`learning` for several learners, side by side."""
-    figure = _figure(title, 9, 4)
-    for axes, name in zip(figure.subplots(1, len(panels), sharey=True, squeeze=False)[0], panels):
+    figure, grid = _figure(title, 9, 4, ncols=len(panels), sharey=True)
+    for axes, name in zip(np.ravel(grid), panels):
         _draw_learning(axes, panels[name], rates)
         axes.set_title(name)
         axes.label_outer()

@@ -11,7 +11,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 
 from bfkit._support import validate
 from bfkit.errors import InputError
-from bfkit.returns.rollout import Rollout, check_size, side_by_side
+from bfkit.returns.rollout import Rollout, check_size, from_streams
 
 Policy = Callable[[Any], Any]
 
@@ -39,22 +39,19 @@ def record(
         mode = autoreset_mode(made) if isinstance(made, VectorEnv) else None
         observation, _ = made.reset(seed=seed)
         for t in range(steps):
-            observation, rewards[t], terminated[t], truncated[t], _ = _step(
-                made, policy, observation
-            )
+            result = _step(made, policy, observation)
+            observation, rewards[t], terminated[t], truncated[t], _ = result
             done = terminated[t] | truncated[t]
             if mode is None and done:
                 observation, _ = made.reset()
             elif mode == AutoresetMode.DISABLED and done.any():
                 observation, _ = made.reset(options={"reset_mask": done})
-    source = getattr(made.unwrapped.spec, "id", type(made.unwrapped).__name__)
-    if mode != AutoresetMode.NEXT_STEP:
-        return Rollout(rewards, terminated, truncated, source=source)
-    real = np.ones(shape, bool)
-    real[1:] = ~(terminated | truncated)[:-1]
-    lengths = real.sum(axis=0)
-    kept = (side_by_side(array.T[real.T], lengths) for array in (rewards, terminated, truncated))
-    return Rollout(*kept, lengths=lengths, source=source)
+    rollout = Rollout(rewards, terminated, truncated)
+    if mode == AutoresetMode.NEXT_STEP:
+        real = np.insert(~rollout.done()[:-1], 0, True, axis=0)
+        rollout = from_streams([array.T[real.T] for array in rollout.arrays()], real.sum(axis=0))
+    rollout.source = getattr(made.unwrapped.spec, "id", type(made.unwrapped).__name__)
+    return rollout
 
 
 def _step(env: Any, policy: Policy | None, observation: object) -> tuple:

@@ -1,7 +1,6 @@
 """The rewards and flags of one or several environments, and the checks on such arrays."""
 
 import numbers
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -79,16 +78,6 @@ def as_columns(array: np.ndarray) -> np.ndarray:
     return array[:, None] if array.ndim == 1 else array
 
 
-def side_by_side(values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """Environments that follow one another in `values`, as columns padded with zeros."""
-    if len(lengths) == 1:
-        return values
-    check_size("the rollout, padded to its longest environment,", lengths.max() * len(lengths))
-    columns = np.zeros((lengths.max(), len(lengths)), values.dtype)
-    columns.T[np.arange(len(columns)) < lengths[:, None]] = values
-    return columns
-
-
 class Rollout:
     """Arrays of shape (T,), or (T, N) for N environments. Row t's flags belong to its reward.
 
@@ -97,6 +86,10 @@ class Rollout:
     `doubts` are open questions about its meaning: while there are any, an audit gives no verdict.
     """
 
+    source = ""
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
     time_limit = 0  # if a file has one flag: the length at which endings may be truncations
 
     def __init__(
@@ -106,31 +99,19 @@ class Rollout:
         truncated: ArrayLike | None = None,
         *,
         lengths: ArrayLike | None = None,
-        source: str = "",
-        notes: Iterable[str] = (),
-        warnings: Iterable[str] = (),
-        doubts: Iterable[str] = (),
     ) -> None:
         self.rewards = as_rewards(rewards)
         truncated = np.zeros(self.rewards.shape, bool) if truncated is None else truncated
         self.terminated = as_flags("terminated", terminated, self.rewards)
         self.truncated = as_flags("truncated", truncated, self.rewards)
-        self.source, self.notes = source, tuple(notes)
-        self.warnings, self.doubts = tuple(warnings), tuple(doubts)
         if not self.rewards.size:
             raise InputError("the rollout has no steps")
-        rows, environments = as_columns(self.rewards).shape
         check_size("the rollout", self.rewards.size)
-        check_size("the rollout's second axis", environments, MOST_STREAMS, "environments")
-        self._lengths: np.ndarray | None = None
-        if lengths is not None:
-            given = [validate.whole("a length", n, 1, rows) for n in np.ravel(lengths).tolist()]
-            if len(given) != environments:
-                raise InputError(f"there are {environments} environments but {len(given)} lengths")
-            if sum(given) < self.rewards.size:
-                self.lengths = np.array(given)
-                real = self.real()
-                self.rewards, self.terminated, self.truncated = (a * real for a in self.arrays())
+        check_size("the rollout's second axis", self.rewards[0].size, MOST_STREAMS, "environments")
+        self.lengths = lengths
+        if self._lengths is not None:
+            real = self.real()
+            self.rewards, self.terminated, self.truncated = (a * real for a in self.arrays())
 
     @property
     def lengths(self) -> np.ndarray:
@@ -139,9 +120,13 @@ class Rollout:
         return np.minimum([rows] * environments if self._lengths is None else self._lengths, rows)
 
     @lengths.setter
-    def lengths(self, lengths: ArrayLike) -> None:
-        given = np.ravel(lengths).tolist()
-        self._lengths = np.array([validate.whole("a length", n, 1, MOST_STEPS) for n in given])
+    def lengths(self, lengths: ArrayLike | None) -> None:
+        rows, environments = as_columns(np.asarray(self.rewards)).shape
+        given = [rows] * environments if lengths is None else np.ravel(lengths).tolist()
+        given = [validate.whole("a length", length, 1, rows) for length in given]
+        if len(given) != environments:
+            raise InputError(f"there are {environments} environments but {len(given)} lengths")
+        self._lengths = np.array(given) if min(given) < rows else None
 
     @property
     def steps(self) -> int:
@@ -184,18 +169,24 @@ class Rollout:
             np.savez_compressed(file, **arrays, **{FORMAT_KEY: FORMAT_VERSION})  # type: ignore[arg-type]
 
 
-def checked(rollout: Rollout, rows: slice = slice(None)) -> Rollout:
-    """Some `rows` of a rollout, or all, validated afresh: its arrays may have been replaced.
+def from_streams(arrays: list[np.ndarray], lengths: np.ndarray) -> Rollout:
+    """A rollout from rewards and flags in which one environment follows another."""
+    if len(lengths) == 1:
+        return Rollout(*arrays)
+    check_size("the rollout, padded to its longest environment,", lengths.max() * len(lengths))
+    grids = [np.zeros((lengths.max(), len(lengths)), array.dtype) for array in arrays]
+    for grid, array in zip(grids, arrays):
+        grid.T[np.arange(len(grid)) < lengths[:, None]] = array
+    return Rollout(*grids, lengths=lengths)
+
+
+def checked(rollout: Rollout) -> Rollout:
+    """The rollout, validated afresh: its arrays may have been replaced.
 
     Compiled code checks no bounds, so nothing else may be passed to it.
     """
     if not isinstance(rollout, Rollout):
         raise InputError(f"rollout must be a Rollout, not a {type(rollout).__name__}")
-    said = {key: getattr(rollout, key) for key in ("source", "notes", "warnings", "doubts")}
-    whole = Rollout(*rollout.arrays(), lengths=rollout.lengths, **said)
-    whole.time_limit = rollout.time_limit
-    if rows in (slice(None), slice(0, len(whole.rewards))):
-        return whole
-    lengths = np.minimum(whole.lengths, rows.stop) - rows.start
-    live = ... if (lengths > 0).all() else lengths > 0
-    return Rollout(*(array[rows, live] for array in whole.arrays()), lengths=lengths[live], **said)
+    fresh = Rollout(*rollout.arrays(), lengths=rollout.lengths)
+    vars(fresh).update(vars(rollout) | vars(fresh))  # with its source, notes and doubts
+    return fresh

@@ -111,25 +111,20 @@ class _Scaling(gym.utils.RecordConstructorArgs):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Go on from `state_dict`. Episodes in progress carry over if they are as many."""
-        if not isinstance(state, Mapping) or not state.keys() >= self.state_dict().keys():
-            raise InputError("the state is damaged, or is not from state_dict()")
-        validate.check_version("the state", state["format_version"], STATE_FORMAT)
-        for key in ("gamma", "truncation"):
-            if state[key] != getattr(self, key):
-                saved, own = validate.brief(state[key]), getattr(self, key)
-                raise InputError(f"the state was saved with {key}={saved}, and not with {own!r}")
         try:
+            validate.check_version("it", state["format_version"], STATE_FORMAT)
+            for key in ("gamma", "truncation"):
+                if state[key] != getattr(self, key):
+                    raise InputError(f"it was saved with {key}={validate.brief(state[key])}")
             mean = validate.number("mean", state["mean"])
             var, count = (validate.number(key, state[key], 0) for key in ("var", "count"))
-            episodes, ended = [_Episode() for _ in state["episodes"]], []
-            for sums, stored, flag in zip(
-                map(vars, episodes), state["episodes"], state["just_ended"], strict=True
-            ):
+            episodes = [_Episode() for _ in state["episodes"]]
+            ended = [validate.flag("just_ended", flag) for flag in state["just_ended"]]
+            for sums, stored, _ in zip(map(vars, episodes), state["episodes"], ended, strict=True):
                 sums |= {key: validate.number(key, stored[key]) for key in sums}
                 sums["steps"] = validate.whole("steps", sums["steps"], 0)
-                ended.append(validate.flag("just_ended", flag))
         except (ValueError, LookupError, TypeError) as error:
-            raise InputError(f"the state is damaged: {error!s:.100}") from None
+            raise InputError(f"the state is damaged or does not fit: {error!s:.120}") from None
         self.return_rms.mean, self.return_rms.var = np.array(mean), np.array(var)
         self.return_rms.count = count
         if len(episodes) == len(self._episodes):

@@ -185,7 +185,7 @@ def test_command_prints_a_verdict_and_draws(capsys, tmp_path):
 
 def test_json_is_one_strict_object_even_without_a_verdict(capsys, tmp_path):
     (tmp_path / "a.csv").write_text("pay,over\n0,0\n0,0\n0,1\n")
-    options = ["--column", "reward=pay", "--column", "done=over", "--flags-late", "--gamma", "0.5"]
+    options = ["--column", "reward=pay", "--columns", "done=over", "--flags-late", "--gamma", "0.5"]
     assert main(["audit", str(tmp_path / "a.csv"), "--json", "--normaliser", SB3, *options]) == 0
     out, err = capsys.readouterr()
     printed = json.loads(out, parse_constant=pytest.fail)

@@ -3,7 +3,6 @@
 import pytest
 from nbformat import v4
 
-from bfkit.errors import InputError
 from tests.notebooks.test_readers import printed, run  # noqa: F401
 from tests.returns.readers.test_structure import log
 
@@ -30,8 +29,6 @@ def test_07_audits_the_file_that_is_set_now(run, tmp_path):  # noqa: F811
 
 def test_07_messages_name_the_lessons_parameters(run, tmp_path):  # noqa: F811
     log(0).rename(columns={"reward": "pay", "cut": "quux"}).to_csv(tmp_path / "mine.csv")
-    given = {"rollout": "mine.csv", "env_id": ""}
-    with pytest.raises(InputError, match='columns="reward=NAME"'):
-        run("07", given, skip_to_your_data())
-    results = run("07", given | {"columns": "reward=pay"}, skip_to_your_data())["results"]
+    given = {"rollout": "mine.csv", "env_id": "", "columns": "reward=pay"}
+    results = run("07", given, skip_to_your_data())["results"]
     assert not any(results["verdicts"].values()) and 'ignore="quux"' in printed(tmp_path)

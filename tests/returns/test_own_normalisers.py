@@ -92,8 +92,8 @@ def test_functions():
         (lambda rewards: 1.0, "a scaled reward for each"),
         (lambda r, d: r, "any of done, terminated"),
         (lambda env: None, "must return the environment"),
-        (lambda rewards: rewards[1000], r"yours\(array.*raised IndexError"),
-        (lambda env: gym.RewardWrapper(env), "yours, run as a wrapper .* failed in step"),
+        (lambda rewards: rewards[1000], "yours, run as a function .* failed: IndexError"),
+        (lambda env: gym.RewardWrapper(env), "yours, run as a wrapper .* failed: NotImplemented"),
         (lambda env: env.missing, "cannot wrap"),
         (gym.wrappers.NormalizeReward(streams.Playback([1], [1])), "lambda env: MyWrapper"),
     ],
@@ -145,6 +145,13 @@ def test_windows_follow_a_changing_policy():
 def test_bad_windows(window):
     with pytest.raises(InputError, match="window"):
         returns.audit(sparse(), window=window)
+
+
+@pytest.mark.parametrize("shape", [100, (100, 1)])
+def test_a_window_that_holds_only_padding(shape):
+    rollout = returns.Rollout(np.ones(shape), np.zeros(shape), lengths=[60])
+    with pytest.raises(InputError, match="holds none of the 60 rows"):
+        returns.audit(rollout, window=(80, None))
 
 
 def test_the_command_takes_a_module_and_windows(tmp_path, monkeypatch, capsys):

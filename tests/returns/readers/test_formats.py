@@ -1,3 +1,4 @@
+import functools
 import io
 import pickle
 import sys
@@ -72,9 +73,13 @@ WRITERS = {
 }
 
 
+@functools.cache
+def expected_audit():
+    return returns.audit(returns.Rollout(REWARDS, DONE))
+
+
 def assert_same_audit(rollout):
-    expected = returns.audit(returns.Rollout(REWARDS, DONE))
-    pd.testing.assert_frame_equal(returns.audit(rollout), expected, check_exact=True)
+    pd.testing.assert_frame_equal(returns.audit(rollout), expected_audit(), check_exact=True)
     assert not rollout.warnings
 
 

@@ -54,7 +54,7 @@ def test_tables_as_people_save_them(read, content, encoding):
     [
         ("", "no header row"),
         ("reward,done\n", "no rows"),
-        ("1,0\n2,1\n", "no reward column among '1', '0'"),
+        ("1,0\n2,1\n", "no reward column among '1', '0'.*columns=\"reward=NAME\""),
         ("reward,x\n1,0\n", "says where episodes end"),
         ("reward,Rewards,done\n1,1,0\n", "ambiguous: it could be 'reward', 'Rewards'"),
         ("reward,done,done\n1,1,0\n", "done column is ambiguous"),
@@ -110,6 +110,19 @@ def test_the_user_can_name_and_ignore_columns(read):
 def test_bad_arrays(source, message):
     with pytest.raises(ValueError, match=message):
         returns.read_rollout(source)
+
+
+@pytest.mark.parametrize("options", [{"time_axis": 2}, {"decimal": ";"}, {"flags_late": "no"}])
+def test_bad_options(read, options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        read("reward,done\n1,1\n", **options)
+
+
+def test_a_rollout_shares_no_memory_with_its_source():
+    table = pd.DataFrame({"reward": [1.0, 2.0], "done": [False, True]})
+    rollout = returns.read_rollout(table)
+    rollout.rewards[:], rollout.terminated[:] = 0, False
+    assert table.to_dict("list") == {"reward": [1, 2], "done": [False, True]}
 
 
 def test_a_long_table_is_sorted_into_its_environments():
