@@ -96,8 +96,8 @@ def _is_header(options: Options, names: list[str]) -> bool:
 
 def _csv(text: str, options: Options) -> pd.DataFrame:
     # The looser tests find a header so that a later error can list its columns.
-    looser: list[tables.IsHeader] = [lambda n: "r" in n or any(map(role_of, n)), lambda n: n[1:]]
-    for test in (partial(_is_header, options), *looser):
+    looser = [lambda names: "r" in names or any(map(role_of, names)), lambda names: names[1:]]
+    for test in (lambda names: _is_header(options, names), *looser):
         if (frame := tables.parse(text, test)) is not None:
             repeats = len(frame.attrs.pop("repeated_headers"))
             note = f"The header is repeated {repeats:,} time(s), and skipped."
