@@ -1,26 +1,25 @@
 """Checkpoints: a NumPy `.npz` archive of plain arrays, one of which holds a JSON header."""
 
 import hashlib
-import io
 import json
 import time
 import zipfile
 import zlib
+from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from bfkit._support import files, validate
 from bfkit._support.validate import brief
-from bfkit.bf._run import Found, Learner, Run
+from bfkit.bf._run import Found, Learner, Rewarded, Run
 from bfkit.bf.settings import IMPLIED
 from bfkit.errors import InputError
 
 FORMAT, VERSION = "bfkit training checkpoint", 1
-_ZIP_START = b"PK\x03\x04"
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
+_BAD_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
+_BAD_CONTENT = (AttributeError, LookupError, TypeError, ValueError)
 _COUNTERS = ["programs_run", "columns", "restarts", "attempt_best", "attempt_improved_at"]
 _COUNTERS += ["kept", "task_rewards"]
 _FREE = ("stop_on_success", "max_solutions")  # a resumed run may change these
@@ -40,40 +39,25 @@ def write(path: files.PathLike, header: dict[str, object], arrays: dict[str, np.
 
 
 def read(path: files.PathLike) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    foreign = InputError(f"{path} is not a bfkit training checkpoint: choose another file name")
     try:
-        file = Path(path).open("rb")  # noqa: SIM115
-    except OSError as error:
-        raise InputError(f"cannot read the checkpoint {path}: {error.strerror}") from None
-    with file:
-        if not _ZIP_START.startswith(file.read(4)):
-            raise foreign
-        try:
-            with zipfile.ZipFile(file) as archive:
-                ours = "header.npy" in archive.namelist()
-                arrays = {
-                    name.removesuffix(".npy"): _array(archive, name)
-                    for name in (archive.namelist() if ours else [])
-                }
-        except _DAMAGE:
-            raise damaged(path) from None
-    try:
+        with open(path, "rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            # Every member's CRC is checked before any of it is believed.
+            is_whole = "header" in archive and not zipfile.ZipFile(file).testzip()
+            arrays = dict(archive) if is_whole else {}
         header = json.loads(arrays.pop("header").tobytes())
-    except (KeyError, ValueError):
-        raise foreign from None
-    if not isinstance(header, dict) or header.get("format") != FORMAT:
-        raise foreign
+        if header["format"] != FORMAT:
+            raise ValueError
+    except (PermissionError, IsADirectoryError) as error:
+        raise InputError(f"cannot read the checkpoint {path}: {error.strerror}") from None
+    except _BAD_ZIP + _BAD_CONTENT:
+        raise _unusable(path) from None
     validate.check_version(path, header.get("version"), VERSION)
     return header, arrays
 
 
-def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
-    # Reading the member whole checks its CRC before any of it is believed.
-    return np.lib.format.read_array(io.BytesIO(archive.read(name)), allow_pickle=False)
-
-
-def damaged(path: files.PathLike) -> InputError:
-    return InputError(f"the checkpoint {path} is cut short or damaged: delete it to start afresh")
+def _unusable(path: files.PathLike) -> InputError:
+    fault = "is cut short or damaged, or is not a bfkit training checkpoint"
+    return InputError(f"{path} {fault}: move it away, or choose another file name")
 
 
 def _identity(run: Run) -> dict[str, object]:
@@ -91,13 +75,10 @@ def _identity(run: Run) -> dict[str, object]:
     return about | {name: "the user's" if callable(v) else v for name, v in settings.items()}
 
 
-def _weights(learner: Learner) -> dict[str, np.ndarray]:
-    policies = {"weights": learner.policy, "reference": learner.reference}
-    return {
-        f"{folder}/{name}": array
-        for folder, policy in policies.items()
-        for name, array in (policy.weights if policy else {}).items()
-    }
+def _weights(learner: Learner) -> Iterator[tuple[str, np.ndarray]]:
+    for folder, policy in (("weights", learner.policy), ("reference", learner.reference)):
+        if policy:
+            yield from ((f"{folder}/{name}", array) for name, array in policy.weights.items())
 
 
 def save(path: files.PathLike, run: Run) -> None:
@@ -106,14 +87,13 @@ def save(path: files.PathLike, run: Run) -> None:
     header |= {"run": _identity(run), "generator": run.rng.bit_generator.state}
     header |= {"best": list(run.best.items()), "solved_at": list(run.solved_at.items())}
     header["solutions"] = list(run.solutions.values())
-    arrays = _weights(learner) | {"ema": learner.ema, "history": np.array(run.history)}
+    arrays = dict(_weights(learner)) | {"ema": learner.ema, "history": np.array(run.history)}
     arrays["optimizer/moments"] = learner.optimizer.moments
     arrays["optimizer/steps"] = np.array(learner.optimizer.steps)
-    remembered = {"initial": run.initial, "population": learner.population}
-    for name, memory in (("queue", learner.queue), ("replay", learner.replay)):
-        remembered[name] = (memory.tokens, np.array(memory.rewards)) if memory else None
-    for name, pair in remembered.items():
-        arrays |= dict(zip((f"{name}/tokens", f"{name}/rewards"), pair or ()))
+    memories = run.initial, learner.population, learner.queue, learner.replay
+    for name, memory in zip(("initial", "population", "queue", "replay"), memories):
+        if memory:
+            arrays |= {f"{name}/tokens": memory.tokens, f"{name}/rewards": np.array(memory.rewards)}
     write(path, header, arrays)
 
 
@@ -121,7 +101,7 @@ def resume(path: files.PathLike, run: Run) -> None:
     """Make a new `run` go on from the file, or say how the two differ."""
     header, arrays = read(path)
     if not isinstance(header.get("run"), dict):
-        raise damaged(path)
+        raise _unusable(path)
     saved = IMPLIED | {"function": "train"} | header["run"]
     kept = header.setdefault("kept", _RETUNED if run.start and not run.many else ())
     kept = [name for name in kept if name in run.settings and name not in run.settings.given]
@@ -133,34 +113,32 @@ def resume(path: files.PathLike, run: Run) -> None:
             )
     try:
         run.settings = replace(run.settings, **{name: saved[name] for name in kept})
-        run.learner = Learner(run.settings, run.start, run.rng)
         _restore(run, header, arrays)
-    except (KeyError, TypeError, ValueError):
-        raise damaged(path) from None
+    except _BAD_CONTENT:
+        raise _unusable(path) from None
 
 
 def _restore(run: Run, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
-    learner = run.learner
+    run.learner = learner = Learner(run.settings, run.start, run.rng)
     vars(run).update({name: header[name] for name in _COUNTERS if name in header})
     run.rng.bit_generator.state = header["generator"]
     run.started = time.perf_counter() - header["seconds"]
     run.history.frombytes(np.asarray(arrays["history"], float).tobytes())
     run.improvements = [Found(*row) for row in header.get("improvements", ())]
     run.solutions = {row[-1]: Found(*row) for row in header.get("solutions", ())}
-    if run.many:
-        run.best = {task: Found(*row) for task, row in header["best"]}
-        run.solved_at = dict(header["solved_at"])
-    else:
-        run.best = dict(enumerate(run.improvements[-1:]))
-        run.solved_at = dict(enumerate(row[0] for row in header["solutions"][:1]))
-    for name, array in _weights(learner).items():
+    # Earlier files of `train` leave these two out, since they follow from the two above.
+    best = header.get("best", enumerate(run.improvements[-1:]))
+    run.best = {task: Found(*row) for task, row in best}
+    first = [found.programs_run for found in run.solutions.values()][:1]
+    run.solved_at = dict(header.get("solved_at", enumerate(first)))
+
+    for name, array in _weights(learner):
         array[...] = arrays[name].reshape(array.shape)
     learner.ema[:] = arrays.get("ema", 0)
-    if "optimizer/steps" in arrays:
-        learner.optimizer.moments = arrays["optimizer/moments"]
-        learner.optimizer.steps = int(arrays["optimizer/steps"])
+    learner.optimizer.moments = arrays.get("optimizer/moments", learner.optimizer.moments)
+    learner.optimizer.steps = int(arrays.get("optimizer/steps", 0))
     remembered = {
-        name: (arrays[f"{name}/tokens"].reshape(len(rewards), run.settings.max_length), rewards)
+        name: Rewarded(arrays[f"{name}/tokens"].reshape(-1, run.settings.max_length), rewards)
         for name in ("initial", "population", "queue", "replay")
         if len(rewards := arrays.get(f"{name}/rewards", np.zeros(0)))
     }

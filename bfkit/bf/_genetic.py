@@ -12,16 +12,11 @@ _INSERT, _DELETE, _ROTATE, _REPLACE = range(4)
 
 
 @compiled
-def _shift(row: np.ndarray, start: int, right: bool, incoming: int) -> None:
-    """Move `row[start:]` by one place. One token falls off, and `incoming` fills the gap."""
-    if right:
-        for at in range(len(row) - 1, start, -1):
-            row[at] = row[at - 1]
-        row[start] = incoming
-    else:
-        for at in range(start, len(row) - 1):
-            row[at] = row[at + 1]
-        row[-1] = incoming
+def _push(row: np.ndarray, incoming: int) -> None:
+    """Put `incoming` first. The other tokens move along, and the last one falls off."""
+    for at in range(len(row) - 1, 0, -1):
+        row[at] = row[at - 1]
+    row[0] = incoming
 
 
 @compiled
@@ -33,10 +28,10 @@ def mutate(programs: np.ndarray, places: np.ndarray, uniforms: np.ndarray, lowes
         if edit == _REPLACE:
             row[at] = symbol
         elif edit == _ROTATE:
-            right = uniforms[n, 1] < 0.5
-            _shift(row, 0, right, row[-1] if right else row[0])
-        else:
-            _shift(row, at, edit == _INSERT, symbol)
+            ring = row[:: 1 if uniforms[n, 1] < 0.5 else -1]
+            _push(ring, ring[-1])
+        else:  # a deletion is an insertion at the far end of the tail
+            _push(row[at:][:: 1 if edit == _INSERT else -1], symbol)
 
 
 def cross(parents: np.ndarray, rate: float, rng: np.random.Generator) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bfkit.bf._figures import canvas, count_axis, style
+from bfkit.bf._figures import Runs, canvas, count_axis, seed_lines, side_by_side, style
 
 
 def variance_by_baseline(
@@ -25,13 +25,11 @@ def noise(measured: pd.DataFrame, along: pd.DataFrame, title: str) -> Figure:
     """`measured` has seed, programs, baseline and variance; `along` a column for each baseline."""
     figure, (left, right) = canvas(title, 9, 3.8, 1, 2, width_ratios=[3, 2])
     for index, (name, runs) in enumerate(measured.groupby("baseline", sort=False)):
-        for number, (_, run) in enumerate(runs.groupby("seed")):
-            marks = {"marker": "os^"[index % 3], "markersize": 4, "linewidth": 1.2, "alpha": 0.8}
-            label = None if number else name
-            left.plot(run.programs, run.variance, label=label, **marks, **style(index))
-    left.set(yscale="log", ylabel="variance of a batch's gradient")
+        seeds = [run.set_index("programs").variance for _, run in runs.groupby("seed")]
+        marker = "os^"[index % 3]
+        seed_lines(left, seeds, name, marker=marker, ms=4, lw=1.2, alpha=0.8, **style(index))
+    count_axis(left, yscale="log", ylabel="variance of a batch's gradient")
     left.set_title("Variance during training, one line per seed")
-    count_axis(left)
     left.legend(title="baseline")
     for index, name in enumerate(along):
         marks = {"marker": "os^x"[index % 4], "color": f"C{index}", "capsize": 4}
@@ -43,20 +41,14 @@ def noise(measured: pd.DataFrame, along: pd.DataFrame, title: str) -> Figure:
     return figure
 
 
-def curves(
-    runs: Mapping[str, Sequence[pd.DataFrame]], panels: Mapping[str, str], title: str
-) -> Figure:
+def curves(runs: Runs, panels: Mapping[str, str], title: str) -> Figure:
     """A panel for each column in `panels`, a colour for each group of runs, a line for each run."""
-    figure, (row,) = canvas(title, 9, 3.7, 1, len(panels), squeeze=False)
+    figure, row = side_by_side(title, 3.7, len(panels))
     for axes, (column, label) in zip(row, panels.items()):
         for index, (name, histories) in enumerate(runs.items()):
-            for number, history in enumerate(histories):
-                smooth = history[column].rolling(20, min_periods=1).mean()
-                axes.plot(
-                    history.programs, smooth, label=None if number else name, lw=1.3, **style(index)
-                )
-        axes.set_ylabel(label)
-        count_axis(axes)
+            smooth = [run.set_index("programs")[column].rolling(20, 1).mean() for run in histories]
+            seed_lines(axes, smooth, name, lw=1.3, **style(index))
+        count_axis(axes, ylabel=label)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=len(runs))
     return figure
 
@@ -67,24 +59,14 @@ def falls(history: pd.DataFrame, title: str) -> Figure:
     top.plot(history.programs, history.reward, linewidth=0.8)
     top.set(ylabel="mean reward", ylim=(-0.05, 1.05))
     bottom.plot(history.programs, history.step, color="C1", linewidth=0.6)
-    bottom.set(ylabel="length of the step")
-    count_axis(bottom)
+    count_axis(bottom, ylabel="length of the step")
     return figure
 
 
-def remedies(forks: Mapping[str, Sequence[pd.DataFrame]], title: str) -> Figure:
+def remedies(forks: Runs, title: str) -> Figure:
     """A row for each change, a column for each seed."""
-    seeds = min(4, len(next(iter(forks.values()))))
-    figure, rows = canvas(
-        title,
-        9,
-        1.1 + 1.05 * len(forks),
-        len(forks),
-        seeds,
-        sharex=True,
-        sharey=True,
-        squeeze=False,
-    )
+    shape, height = (len(forks), min(4, *map(len, forks.values()))), 1.1 + 1.05 * len(forks)
+    figure, rows = canvas(title, 9, height, *shape, sharex=True, sharey=True, squeeze=False)
     for index, (row, (name, histories)) in enumerate(zip(rows, forks.items())):
         row[0].set_title(name, fontsize=10)
         for axes, history in zip(row, histories):
@@ -97,10 +79,8 @@ def remedies(forks: Mapping[str, Sequence[pd.DataFrame]], title: str) -> Figure:
 
 def overshoot(fractions: np.ndarray, rewards: Sequence[np.ndarray], title: str) -> Figure:
     figure, axes = canvas(title, 7.5, 3.2)
-    for number, curve in enumerate(rewards):
-        axes.plot(
-            fractions, curve, color="C0", alpha=0.4, lw=1, label=None if number else "one fall"
-        )
+    each_fall = [pd.Series(curve, fractions) for curve in rewards]
+    seed_lines(axes, each_fall, "one fall", color="C0", alpha=0.4, lw=1)
     axes.plot(fractions, np.median(rewards, axis=0), "o-", color="C1", label="median")
     axes.set(xlabel="share of the step taken", ylabel="mean reward afterwards", ylim=(-0.05, 1.05))
     axes.legend(loc="lower left")

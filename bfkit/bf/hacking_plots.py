@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bfkit.bf._figures import canvas, style
+from bfkit.bf._figures import canvas, side_by_side, style
 
 
 def gaps(experiments: Mapping[str, pd.DataFrame], title: str) -> Figure:
     """A panel for each table of programs, and two lines for each of its seeds."""
-    figure, (row,) = canvas(title, 9, 3.4, columns=len(experiments), sharey=True, squeeze=False)
+    figure, row = side_by_side(title, 3.4, len(experiments), sharey=True)
     for axes, (name, programs) in zip(row, experiments.items()):
         for index, column in enumerate(["right", "reward"]):
             means = programs.pivot_table(column, "update", "seed").rolling(3, 1).mean()

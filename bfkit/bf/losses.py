@@ -5,14 +5,13 @@ column stands for all positions. A token's *pull* is minus the loss's derivative
 """
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bfkit._support import validate
 from bfkit.bf._kernels.interpreter import kernel
 from bfkit.bf.optimizer import global_norm
+from bfkit.bf.own_method import own_advantages
 from bfkit.bf.policy import Batch, Policy
 from bfkit.bf.settings import CLIPPED, Settings
 
@@ -71,22 +70,11 @@ def best_of_k(rewards: np.ndarray, k: int) -> np.ndarray:
     return gains / np.maximum(gains.mean(axis=1, keepdims=True), 1e-300)
 
 
-def _users(function: Callable[..., Any], rewards: np.ndarray) -> np.ndarray:
-    def convert(result: object) -> np.ndarray:
-        found = np.asarray(result, float)
-        if found.shape != rewards.shape or not np.isfinite(found).all():
-            raise ValueError
-        return found
-
-    wanted = f"finite numbers (no NaN) of the same shape, {rewards.shape}"
-    return validate.users_result(function, rewards.copy(), convert=convert, wanted=wanted)
-
-
 def group_advantages(returns: np.ndarray, settings: Settings) -> np.ndarray:
     """Compare each program with the others of its group, position by position."""
     rewards = returns.T.reshape(-1, settings.group)
     if callable(settings.advantage):
-        found = _users(settings.advantage, rewards)
+        found = own_advantages(settings.advantage, rewards)
     elif settings.advantage == "best_of_k":
         found = best_of_k(rewards, settings.best_of)
     else:
@@ -251,7 +239,7 @@ def total_loss(
     flattens = np.zeros(len(pulls), policy.dtype)
     flattens[own] = flatten * targets.weights
     seen = batch.probs.T, batch.log_probs.T, batch.taken.T, batch.entropy.T
-    _logit_gradient(*seen, pulls.T, flattens, logit_gradient := np.empty_like(batch.probs.T))
+    _logit_gradient(seen, pulls.T, flattens, logit_gradient := np.empty_like(batch.probs.T))
     gradients = policy.backpropagate(batch, logit_gradient.T, value_gradient)
 
     if settings.l2_weight:
@@ -271,18 +259,11 @@ def total_loss(
 
 
 @kernel
-def _logit_gradient(
-    probs: np.ndarray,
-    log_probs: np.ndarray,
-    taken: np.ndarray,
-    entropy: np.ndarray,
-    pull: np.ndarray,
-    flatten: np.ndarray,
-    gradient: np.ndarray,
-) -> None:
+def _logit_gradient(seen: tuple, pull: np.ndarray, flatten: np.ndarray, out: np.ndarray) -> None:
     """The lessons' formula, in one pass over arrays of shape (token, position, program)."""
+    probs, log_probs, taken, entropy = seen
     for k in range(probs.shape[0]):
         for t in range(probs.shape[1]):
             for n in range(probs.shape[2]):
                 p, surprise = probs[k, t, n], log_probs[k, t, n] + entropy[t, n]
-                gradient[k, t, n] = pull[t, n] * (p - taken[k, t, n]) + flatten[n] * p * surprise
+                out[k, t, n] = pull[t, n] * (p - taken[k, t, n]) + flatten[n] * p * surprise

@@ -1,5 +1,6 @@
 """Two ways to remember programs: a queue of the best, and a buffer to replay them from."""
 
+import heapq
 import math
 
 import numpy as np
@@ -87,21 +88,12 @@ class Queue:
 
 
 @compiled
-def _set_leaf(log_sums: np.ndarray, lowest: np.ndarray, slot: int, value: float) -> None:
+def _set_leaf(log_sums: np.ndarray, slot: int, value: float) -> None:
     node = len(log_sums) // 2 + slot
-    log_sums[node] = lowest[node] = value
+    log_sums[node] = value
     while node > 1:
         node //= 2
         log_sums[node] = np.logaddexp(log_sums[2 * node], log_sums[2 * node + 1])
-        lowest[node] = min(lowest[2 * node], lowest[2 * node + 1])
-
-
-@compiled
-def _lowest_slot(lowest: np.ndarray) -> int:
-    node = 1
-    while node < len(lowest) // 2:
-        node = 2 * node + (lowest[2 * node] > lowest[node])
-    return node - len(lowest) // 2
 
 
 @compiled
@@ -127,7 +119,7 @@ class ReplayBuffer:
         self.temperature = validate.number("temperature", temperature, 1e-9)
         self._levels = (self.capacity - 1).bit_length()
         self._log_sums = np.full(2 << self._levels, -np.inf)
-        self._lowest = np.full(2 << self._levels, np.inf)
+        self._worst: list[tuple[float, int]] = []  # a heap of each reward and its slot
         self._rewards = np.zeros(self.capacity)
         self._rows: list[bytes] = []
         self._slots: dict[bytes, int] = {}
@@ -146,19 +138,15 @@ class ReplayBuffer:
     def add(self, tokens: ArrayLike, rewards: ArrayLike) -> None:
         rows = _rows(tokens, self._rows)
         for row, reward in zip(map(bytes, rows), _rewards(rewards, len(rows)).tolist()):
-            if row in self._slots:
-                continue
             slot = len(self._rows)
-            if slot < self.capacity:
-                self._rows.append(row)
-            elif reward / self.temperature > self._lowest[1]:
-                slot = _lowest_slot(self._lowest)
-                del self._slots[self._rows[slot]]
-                self._rows[slot] = row
-            else:
+            if row in self._slots or (slot == self.capacity and reward <= self._worst[0][0]):
                 continue
-            self._slots[row], self._rewards[slot] = slot, reward
-            _set_leaf(self._log_sums, self._lowest, slot, reward / self.temperature)
+            if slot == self.capacity:
+                _, slot = heapq.heappop(self._worst)
+                del self._slots[self._rows[slot]]
+            heapq.heappush(self._worst, (reward, slot))
+            self._rows[slot : slot + 1], self._slots[row], self._rewards[slot] = [row], slot, reward
+            _set_leaf(self._log_sums, slot, reward / self.temperature)
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """The tokens and rewards of `count` programs, drawn with replacement."""

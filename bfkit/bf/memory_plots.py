@@ -1,12 +1,12 @@
 """Figures about the priority queue, replay and shortening."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bfkit.bf._figures import canvas, count_axis, style
+from bfkit.bf._figures import Runs, canvas, count_axis, style
 from bfkit.bf.machine import SYMBOLS
 
 
@@ -18,12 +18,11 @@ def following(history: pd.DataFrame, uniform: float, title: str) -> Figure:
     left.plot(history.programs, history.best, label="the queue's best", **style(0))
     left.fill_between(history.programs, history.worst, history.best, **band)
     left.plot(history.programs, smooth.reward, label="the batch's mean", **style(1))
-    left.set_ylabel("reward")
+    count_axis(left, ylabel="reward")
     right.plot(history.programs, smooth.log_prob / np.log(10), label="the policy", **style(2))
     right.axhline(uniform / np.log(10), label="uniform sampling", color="C6", linestyle=":")
-    right.set_ylabel(r"$\log_{10}$ probability of a queue program")
+    count_axis(right, ylabel=r"$\log_{10}$ probability of a queue program")
     for axes in (left, right):
-        count_axis(axes)
         axes.legend(loc="best")
     return figure
 
@@ -42,7 +41,7 @@ def choices(code: str, probs: np.ndarray, title: str) -> Figure:
     return figure
 
 
-def race(runs: Mapping[str, Sequence[pd.DataFrame]], title: str) -> Figure:
+def race(runs: Runs, title: str) -> Figure:
     """A row for each method and a mark for each run: `programs` spent, and whether `solved`."""
     figure, axes = canvas(title, 7.5, 1.5 + 0.45 * len(runs))
     for row, histories in enumerate(runs.values()):
@@ -54,8 +53,7 @@ def race(runs: Mapping[str, Sequence[pd.DataFrame]], title: str) -> Figure:
     axes.plot([], "o", color="C6", label="solved here")
     axes.plot([], ">", color="C6", mfc="none", label="still unsolved here")
     axes.set_yticks(range(len(runs)), list(runs))
-    axes.set(xlim=(0, None), ylim=(len(runs) - 0.5, -0.5))
-    count_axis(axes)
+    count_axis(axes, xlim=(0, None), ylim=(len(runs) - 0.5, -0.5))
     figure.legend(loc="outside lower center", ncols=2)
     return figure
 
@@ -65,13 +63,12 @@ def importance(history: pd.DataFrame, new: int, title: str) -> Figure:
     figure, (left, right) = canvas(title, 9, 3.6, 1, 2)
     for index, name in enumerate(["new", "replayed"]):
         left.plot(history.programs, history[name], label=f"{name} programs", lw=1, **style(index))
-    left.set(yscale="log", ylabel="mean importance weight")
+    count_axis(left, yscale="log", ylabel="mean importance weight")
     right.plot(history.programs, history.effective, label="effective size", lw=1.5, **style(2))
     right.axhline(64, label="the whole batch", color="C6", linestyle="--", lw=1)
     right.axhline(new, label="its new programs", color="C6", linestyle=":", lw=1)
-    right.set(ylabel="programs", ylim=(0, 68))
+    count_axis(right, ylabel="programs", ylim=(0, 68))
     for axes in (left, right):
-        count_axis(axes)
         axes.legend(loc="lower right")
     return figure
 

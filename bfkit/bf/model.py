@@ -37,10 +37,7 @@ class Model:
         self, policy: Policy, max_length: int, notes: Mapping[str, Any] | None = None
     ) -> None:
         if not isinstance(policy, Policy) or (policy.context_sizes or [0])[0] != FEATURES:
-            raise InputError(
-                f"policy must read a context of {FEATURES} numbers, as that of Model.untrained() "
-                f"does, not {brief(policy)}"
-            )
+            raise InputError(f"policy must be that of a model, not {brief(policy)}")
         self.policy, self.notes = policy, dict(notes or {})
         self.max_length = validate.whole("max_length", max_length, 1, _LONGEST)
 
@@ -76,7 +73,7 @@ class Model:
         """
         old, depth = self.policy.weights, len(self.policy.context_sizes or ()) - 1
         encoded = Encoding(old, depth, self.context(task)[None], 1).layers[-1][0]
-        policy = self._like(context_sizes=None, critic_sizes=None)
+        policy = self.policy.copy(context_sizes=None, critic_sizes=None)
         for name, array in policy.weights.items():
             if name.endswith("bias"):
                 array += np.dot(encoded, old[name.replace("bias", "context")])
@@ -94,19 +91,7 @@ class Model:
 
     def copy(self, **options: Any) -> "Model":
         """A model with weights of its own. `options` are Policy's, such as `critic_sizes`."""
-        return Model(self._like(**options), self.max_length, self.notes)
-
-    def _like(self, **options: Any) -> Policy:
-        old = self.policy
-        kept = "critic_sizes", "context_sizes", "eos", "tidy", "temperature", "dtype"
-        options = {name: getattr(old, name) for name in kept} | options
-        policy = Policy(old.sizes, embedding_size=old.weights["embedding"].shape[1], **options)
-        for name, array in policy.weights.items():
-            if name in old.weights and (
-                policy.critic_sizes == old.critic_sizes or not name.startswith("value.")
-            ):
-                array[...] = old.weights[name]
-        return policy
+        return Model(self.policy.copy(**options), self.max_length, self.notes)
 
     @property
     def digest(self) -> str:
@@ -120,14 +105,11 @@ class Model:
             weights = {name: array.astype(dtype) for name, array in self._weights().items()}
         if not all(np.isfinite(array).all() for array in weights.values()):
             raise InputError("the model's weights have overflowed, so it was not saved")
-        policy = self.policy
+        options = "embedding_size", "sizes", "context_sizes", "eos", "tidy"
         header = {
             "version": FORMAT_VERSION,
             "max_length": self.max_length,
-            "policy": {
-                "embedding_size": weights["embedding"].shape[1],
-                **{key: getattr(policy, key) for key in ("sizes", "context_sizes", "eos", "tidy")},
-            },
+            "policy": {name: getattr(self.policy, name) for name in options},
             "notes": files.plain(self.notes),
         }
         text = json.dumps(header | {"checksum": _digest(weights, json.dumps(header))})
@@ -184,10 +166,8 @@ def as_model(start: Start) -> Model:
     """A model of the caller's own, so that the user's is never changed."""
     if isinstance(start, Model):
         return start.copy(critic_sizes=None)
-    if start != "pretrained" and not (
-        isinstance(start, str | os.PathLike) and Path(start).exists()
-    ):
-        raise InputError(
-            f"start must be 'pretrained', a model, or the path of a saved one, not {brief(start)}"
-        )
-    return pretrained(None if start == "pretrained" else start)
+    if start == "pretrained":
+        return pretrained()
+    if isinstance(start, str | os.PathLike) and Path(start).exists():
+        return pretrained(start)
+    raise InputError(f"start must be 'pretrained', a model, or a model's path, not {brief(start)}")

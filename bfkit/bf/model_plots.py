@@ -7,9 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bfkit.bf._figures import canvas, count_axis, style
-
-Runs = Mapping[str, Sequence[pd.DataFrame]]
+from bfkit.bf._figures import Runs, canvas, count_axis, style
 
 
 def _smoothed(axes: Axes, runs: Runs, column: str, unit: str = "programs run") -> None:

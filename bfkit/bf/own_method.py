@@ -1,23 +1,79 @@
-"""`search_with`: a user's own search, counted and timed by the same rules as ours."""
+"""What a user may write in place of ours: a reward, an advantage, or a whole search.
+
+Each is called with care and checked. A search is counted and timed by the same rules as ours.
+"""
 
 import inspect
-import math
-import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from bfkit._support import files, validate
-from bfkit._support.validate import brief
-from bfkit.bf._own_reward import OwnReward
-from bfkit.bf._run import Found, Record
+from bfkit._support.validate import brief, users_result
+from bfkit.bf._run import Found, Record, Scores
 from bfkit.bf.catalogue import as_task
 from bfkit.bf.machine import to_code
 from bfkit.bf.result import Result
 from bfkit.bf.reward import score_texts, score_with_status
 from bfkit.bf.task import Task
 from bfkit.errors import InputError
+
+_ANSWER = "a finite number, or one for each token of the program"
+
+
+def _numbers(shapes: list[tuple[int, ...]], answer: object) -> np.ndarray:
+    found = np.asarray(getattr(answer, "reward", answer))  # what `bf.score` gives will do
+    if found.dtype.kind not in "biuf" or found.shape not in shapes or not np.isfinite(found).all():
+        raise ValueError
+    return found.astype(float)
+
+
+def own_advantages(function: Callable[..., object], rewards: np.ndarray) -> np.ndarray:
+    convert = partial(_numbers, [rewards.shape])
+    wanted = f"finite numbers (no NaN) of the same shape, {rewards.shape}"
+    return users_result(function, rewards.copy(), convert=convert, wanted=wanted)
+
+
+class OwnReward:
+    """`reward(program)` or `batch_reward(programs)`, called by one thread at a time."""
+
+    def __init__(self, reward: Any, batch_reward: Any, takes_task: bool = False) -> None:
+        if reward is not None and batch_reward is not None:
+            raise InputError("give reward or batch_reward, not both")
+        self.name = "batch_reward" if reward is None else "reward"
+        self.function = batch_reward if reward is None else reward
+        if not callable(self.function):
+            raise InputError(f"{self.name} must be a function, not {brief(self.function)}")
+        self.takes_task, self.pays_each_token, self._lock = takes_task, False, threading.Lock()
+
+    def __call__(self, programs: list[str], task: Task) -> list[np.ndarray]:
+        """For each program, its reward, or one for each of its tokens."""
+        more = [task] if self.takes_task else []
+        checks = [partial(_numbers, [(), (len(code),)]) for code in programs]
+
+        def check_all(answers: Sequence[object]) -> list[np.ndarray]:
+            if isinstance(answers, dict | set):
+                raise TypeError
+            return [check(answer) for check, answer in zip(checks, answers, strict=True)]
+
+        with self._lock:
+            if self.name == "reward":
+                ask = partial(users_result, self.function, wanted=_ANSWER)
+                return [ask(code, *more, convert=check) for code, check in zip(programs, checks)]
+            wanted = f"a list with, for each of its {len(programs)} programs, {_ANSWER}"
+            return users_result(self.function, [*programs], *more, convert=check_all, wanted=wanted)
+
+    def by_token(self, tokens: np.ndarray, task: Task) -> np.ndarray:
+        """What each token is paid. A single number is paid at a program's last token."""
+        programs, paid = list(map(to_code, tokens)), np.zeros(tokens.shape)
+        for row, code, answer in zip(paid, programs, self(programs, task)):
+            row[len(code) - answer.size : len(code)] = answer
+            if answer.ndim:
+                self.pays_each_token = True
+        return paid
 
 
 class _Finished(BaseException):
@@ -30,10 +86,8 @@ def check_method(method: object, settings: dict[str, object]) -> None:
     try:
         inspect.signature(method).bind("task", "score", "rng", **settings)
     except TypeError as error:
-        raise InputError(
-            f"{getattr(method, '__name__', 'the method')} must take (task, score, rng) and any "
-            f"settings that it is given: {error}"
-        ) from None
+        name = validate.name_of(method)
+        raise InputError(f"{name} must take (task, score, rng) and its settings: {error}") from None
 
 
 def search_with(
@@ -60,15 +114,11 @@ def search_with(
     own = None if reward is batch_reward is None else OwnReward(reward, batch_reward)
     check_method(method, settings)
     rng = np.random.default_rng(validate.whole("seed", seed, 0))
-    seconds = 60 if budget is seconds is None else seconds
-    limit = math.inf if seconds is None else validate.number("seconds", seconds, 0)
-    allowance = sys.maxsize if budget is None else validate.whole("budget", budget, 1)
     score_texts([""], task)  # compiles, before the clock starts
-    record, interrupted = Record(max_solutions=1), False
+    record = Record(budget, seconds, max_solutions=1)
 
     def stop_if_finished() -> None:
-        is_spent = record.programs_run >= allowance or record.seconds >= limit
-        if record.solutions or (record.programs_run and is_spent):
+        if record.solutions or not record.can_run(1):
             raise _Finished
 
     def score(programs: Any) -> Any:
@@ -77,18 +127,16 @@ def search_with(
         stop_if_finished()
         if not isinstance(programs, list | tuple | np.ndarray) or not len(programs):
             raise InputError(f"score takes a program or a list of them, not {brief(programs)}")
-        allowed: Any = programs[: allowance - record.programs_run]
+        allowed: Any = programs[: min(len(programs), record.budget - record.programs_run)]
         are_texts = isinstance(allowed[0], str)
-        ours, statuses = (score_texts if are_texts else score_with_status)(allowed, task)
-        rewards = ours
+        scores = Scores(*(score_texts if are_texts else score_with_status)(allowed, task))
         if own:
-            texts = list(map(str if are_texts else to_code, allowed))
-            rewards = np.array([paid.sum() for paid in own(texts, task)], float)
-        record.notice(allowed, rewards, statuses)
-        if own:
-            record.notice_task_rewards(ours)
+            paid = own(list(map(str if are_texts else to_code, allowed)), task)
+            totals = np.array([each.sum() for each in paid])
+            scores = Scores(totals, scores.statuses, task_rewards=scores.rewards)
+        record.notice(allowed, scores)
         stop_if_finished()
-        return rewards
+        return scores.rewards
 
     try:
         cases = Task("task", task.base, task.cases)  # a copy, which the method is free to spoil
@@ -97,8 +145,8 @@ def search_with(
     except _Finished:
         pass
     except KeyboardInterrupt:
-        interrupted = True
-    if not (record.best or interrupted):
+        record.interrupted = True
+    if not (record.best or record.interrupted):
         raise InputError("the method must call score(program), or return a program")
     history = pd.DataFrame(record.improvements, columns=Found._fields)
-    return Result(**record.outcome(task), history=history, interrupted=interrupted)
+    return Result(**record.outcome(task), history=history)

@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bfkit.bf._figures import LINES, canvas, count_axis, plain
+from bfkit.bf._figures import LINES, canvas, count_axis, plain, seed_lines, side_by_side
 from bfkit.bf.machine import SYMBOLS
-from bfkit.bf.result import TrainingResult
+from bfkit.bf.result import Result
 from bfkit.errors import InputError
 
 _PANELS = {
@@ -34,10 +34,11 @@ _HIDDEN_IF_CONSTANT = {"queue_loss", "value_loss", "l2_loss", "kl_loss", "restar
 
 
 def _smoothed(history: pd.DataFrame, points: int) -> pd.DataFrame:
-    return history.groupby(np.arange(len(history)) // (len(history) // points + 1)).mean()
+    parts = np.arange(len(history)) // (len(history) // points + 1)
+    return history.groupby(parts).mean().set_index("programs_run")
 
 
-def training(result: TrainingResult) -> Figure:
+def training(result: Result, method: str) -> Figure:
     """One panel for each kind of figure in the history. Long runs are averaged to 300 points."""
     if result.history.empty:
         raise InputError("this run made no update, so its history is empty")
@@ -51,7 +52,7 @@ def training(result: TrainingResult) -> Figure:
     outcome = f"unsolved after {result.programs_run:,} programs"
     if result.solved:
         outcome = f"solved at program {result.programs_to_solve:,} (grey line)"
-    title, columns = f"{result.method} on {result.task.name}: {outcome}", min(3, len(panels))
+    title, columns = f"{method} on {result.task.name}: {outcome}", min(3, len(panels))
     rows = -(-len(panels) // columns)
     figure, grid = canvas(title, 9, 0.6 + 2.3 * rows, rows, columns)
     for axes in grid.flat[len(panels) :]:
@@ -60,40 +61,37 @@ def training(result: TrainingResult) -> Figure:
         for index, name in enumerate(names):
             style = LINES[index % 4] if len(history) > 1 else "o"
             legend = name.split("/")[-1].replace("_", " ")
-            axes.plot(history["programs_run"], history[name], style, lw=1.2, label=legend)
+            axes.plot(history[name], style, lw=1.2, label=legend)
         if result.programs_to_solve is not None:
             axes.axvline(result.programs_to_solve, color="0.6", lw=0.8, zorder=0)
         if len(_PANELS.get(label, names)) > 1:
             axes.legend(fontsize=7, labelspacing=0.2, frameon=True, edgecolor="none")
-        axes.set_ylabel(label)
-        count_axis(axes)
+        count_axis(axes, ylabel=label)
     return figure
 
 
-def learning_curves(runs: Mapping[str, Sequence[TrainingResult]], title: str) -> Figure:
+def learning_curves(runs: Mapping[str, Sequence[Result]], title: str) -> Figure:
     """Mean and best reward of each run, one colour to a label. A dot marks a first solution."""
     figure, (mean, best) = canvas(title, 9, 3.4, 1, 2, sharey=True)
     for index, (label, results) in enumerate(runs.items()):
         colour, style = f"C{index}", LINES[index % 4]
-        for number, result in enumerate(results):
-            whole, history = result.history, _smoothed(result.history, 100)
-            name = None if number else plain(label)
-            mean.plot(history.programs_run, history.reward_mean, style, c=colour, lw=1, label=name)
-            best.plot(whole.programs_run, whole.best_reward, style, c=colour, lw=1)
+        means = [_smoothed(result.history, 100).reward_mean for result in results]
+        seed_lines(mean, means, plain(label), ls=style, c=colour, lw=1)
+        for result in results:
+            rewards = result.history.best_reward
+            best.plot(result.history.programs_run, rewards, style, c=colour, lw=1)
             if result.solved:
-                best.plot(result.programs_to_solve, result.reward, "o", c=colour, ms=5)
-    mean.set_ylabel("mean reward of a batch")
-    best.set_ylabel("best reward so far")
+                best.plot(result.programs_to_solve, rewards.iloc[-1], "o", c=colour, ms=5)
+    count_axis(mean, ylabel="mean reward of a batch")
+    count_axis(best, ylabel="best reward so far")
     mean.set_ylim(top=max(1.05, mean.get_ylim()[1]))
     mean.legend(loc="upper left")
-    for axes in (mean, best):
-        count_axis(axes)
     return figure
 
 
 def token_probabilities(tables: Mapping[str, np.ndarray], title: str) -> Figure:
     """A picture of each (position, token) table of probabilities, side by side."""
-    figure, (row,) = canvas(title, 9, 2.9, 1, len(tables), squeeze=False)
+    figure, row = side_by_side(title, 2.9, len(tables))
     for axes, (label, table) in zip(row, tables.items()):
         symbols = SYMBOLS[-table.shape[1] :]
         extent = (0.5, len(table) + 0.5, len(symbols) - 0.5, -0.5)
@@ -112,9 +110,7 @@ def gradient_estimates(
     exact: np.ndarray, estimates: Mapping[str, np.ndarray], title: str
 ) -> Figure:
     """Each estimate's entries against the exact gradient's."""
-    figure, (row,) = canvas(
-        title, 9, 3.2, 1, len(estimates), sharex=True, sharey=True, squeeze=False
-    )
+    figure, row = side_by_side(title, 3.2, len(estimates), sharex=True, sharey=True)
     for axes, (label, estimate) in zip(row, estimates.items()):
         axes.axline((0, 0), slope=1, color="0.6", lw=1)
         axes.plot(exact.ravel(), estimate.ravel(), "o", ms=4)

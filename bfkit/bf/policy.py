@@ -1,32 +1,32 @@
 """The LSTM that writes programs, with an optional critic and an optional context."""
 
+import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, InitVar, dataclass, replace
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 
 from bfkit._support import validate
 from bfkit._support.validate import brief
 from bfkit.bf._kernels import lstm
 from bfkit.bf._kernels.buffers import Network, Pool, Room, blank_writing
 from bfkit.bf._kernels.encoder import Encoding, encoder_shapes
-from bfkit.bf._kernels.lstm import TOKENS
 from bfkit.bf.reward import check_tokens
 from bfkit.errors import InputError
 
 MOST_LAYERS, MOST_WEIGHTS = 1000, 25_000_000
+_NO_DRAWS = np.random.default_rng(0)
 
 
-def layer_sizes(name: str, sizes: object) -> tuple[int, ...]:
-    if isinstance(sizes, str) or not isinstance(sizes, Sequence | np.ndarray) or not len(sizes):
-        raise InputError(
-            f"{name} must list each layer's size, such as (35, 35), not {brief(sizes)}"
-        )
+def layer_sizes(name: str, sizes: object) -> list[int]:
+    if not isinstance(sizes, list | tuple | range | np.ndarray) or not len(sizes):
+        raise InputError(f"{name} must list each layer's size, as (35, 35), not {brief(sizes)}")
     if len(sizes) > MOST_LAYERS:
         raise InputError(f"{name} may list {MOST_LAYERS:,} layers, not {len(sizes):,}")
-    return tuple(validate.whole(f"each of {name}", size, 1, 4096) for size in sizes)
+    return [validate.whole(f"each of {name}", size, 1, 4096) for size in sizes]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,11 +45,12 @@ class Batch:
     entropy: np.ndarray  # (program, position)
     log_prob: np.ndarray  # (program,): of the whole program
     values: np.ndarray | None  # (program, position): the critic's, if there is one
-    _inputs: np.ndarray = field(kw_only=True)
-    _lengths: np.ndarray = field(kw_only=True)
-    _networks: tuple[Network, ...] = field(kw_only=True)
-    _encoding: Encoding | None = field(kw_only=True)
-    _policy: "Policy" = field(kw_only=True)
+    # What the backward pass needs. A user may edit the arrays above.
+    _policy: "Policy"
+    _inputs: np.ndarray
+    _lengths: np.ndarray
+    _networks: tuple[Network, ...]
+    _encoding: Encoding | None
 
     @property
     def mask(self) -> np.ndarray:
@@ -60,6 +61,19 @@ class Batch:
         return "Batch({} programs of up to {} tokens)".format(*self.tokens.shape)
 
 
+@functools.cache
+def _shapes(embedding_size: int, stacks: tuple, context_sizes: Any) -> dict[str, tuple[int, ...]]:
+    """The name and the shape of each array of weights."""
+    shapes: dict[str, tuple[int, ...]] = {"embedding": (lstm.TOKENS, embedding_size)}
+    for name, sizes in stacks:
+        for n, (below, size) in enumerate(zip((embedding_size, *sizes), sizes)):
+            shapes[f"{name}.lstm{n}.kernel"] = (below + size, 4 * size)
+            shapes[f"{name}.lstm{n}.bias"] = (4 * size,)
+        shapes[f"{name}.head"] = (sizes[-1], lstm.TOKENS if name == "policy" else 1)
+    return shapes | (encoder_shapes(context_sizes, dict(stacks)) if context_sizes else {})
+
+
+@dataclass(eq=False)
 class Policy:
     """An embedding, stacked LSTM layers of `sizes` and a linear head over the nine tokens.
 
@@ -71,52 +85,52 @@ class Policy:
     layers of the other sizes encode it, and every LSTM layer reads the result at every token.
     """
 
-    def __init__(
-        self,
-        sizes: Sequence[int] = (35, 35),
-        seed: int | np.random.Generator = 0,
-        *,
-        embedding_size: int = 10,
-        critic_sizes: Sequence[int] | None = None,
-        context_sizes: Sequence[int] | None = None,
-        eos: bool = False,
-        tidy: bool = False,
-        temperature: float = 1.0,
-        init_scale: float = 0.5,
-        dtype: DTypeLike = "float32",
-    ) -> None:
-        self.sizes = layer_sizes("sizes", sizes)
-        self.critic_sizes = None
-        if critic_sizes is not None:
-            self.critic_sizes = layer_sizes("critic_sizes", critic_sizes)
-        self.context_sizes = None
-        if context_sizes is not None:
-            self.context_sizes = layer_sizes("context_sizes", context_sizes)
-        self.eos, self.tidy = validate.flag("eos", eos), validate.flag("tidy", tidy)
-        self.temperature = validate.number("temperature", temperature, 1e-3, 1e6)
-        self.dtype = np.dtype(float_name("dtype", dtype))
-        embedding_size = validate.whole("embedding_size", embedding_size, 1, 4096)
+    sizes: Sequence[int] = (35, 35)
+    seed: InitVar[int | np.random.Generator] = 0
+    _: KW_ONLY
+    embedding_size: int = 10
+    critic_sizes: Sequence[int] | None = None
+    context_sizes: Sequence[int] | None = None
+    eos: bool = False
+    tidy: bool = False
+    temperature: float = 1.0
+    init_scale: InitVar[float] = 0.5
+    dtype: Any = "float32"
+
+    def __post_init__(self, seed: int | np.random.Generator, init_scale: float) -> None:
+        self.sizes = tuple(layer_sizes("sizes", self.sizes))
+        self._stacks: tuple = (("policy", self.sizes),)
+        if self.critic_sizes is not None:
+            self.critic_sizes = tuple(layer_sizes("critic_sizes", self.critic_sizes))
+            self._stacks += (("value", self.critic_sizes),)
+        if self.context_sizes is not None:
+            self.context_sizes = tuple(layer_sizes("context_sizes", self.context_sizes))
+        self.embedding_size = validate.whole("embedding_size", self.embedding_size, 1, 4096)
+        self.eos, self.tidy = validate.flag("eos", self.eos), validate.flag("tidy", self.tidy)
+        self.temperature = validate.number("temperature", self.temperature, 1e-3, 1e6)
+        self.dtype = np.dtype(float_name("dtype", self.dtype))
         init_scale = validate.number("init_scale", init_scale, 0, 1e3)
         if not isinstance(seed, np.random.Generator):
             seed = np.random.default_rng(validate.whole("seed", seed, 0))
-        shapes = self._shapes(embedding_size)
+
+        shapes, self._pool = _shapes(self.embedding_size, self._stacks, self.context_sizes), Pool()
         if (count := sum(map(math.prod, shapes.values()))) > MOST_WEIGHTS:
             raise InputError(
-                f"these sizes make {count:,} weights, and the limit is {MOST_WEIGHTS:,}: "
-                "use fewer or smaller layers"
+                f"{count:,} weights, over {MOST_WEIGHTS:,}: use fewer or smaller layers"
             )
-        self.weights: dict[str, np.ndarray] = {}
+        self.weights = {name: np.zeros(shape, self.dtype) for name, shape in shapes.items()}
         for name, shape in shapes.items():
-            if name.endswith("bias"):
-                self.weights[name] = np.zeros(shape, self.dtype)
-            else:
+            if not name.endswith("bias"):
                 limit = 1.0 if name == "embedding" else np.sqrt(3 * init_scale / np.mean(shape))
-                self.weights[name] = seed.uniform(-limit, limit, shape).astype(self.dtype)
-        self._pool = Pool()
+                self.weights[name][...] = seed.uniform(-limit, limit, shape)
 
-    def __repr__(self) -> str:
-        count = sum(np.size(array) for array in self.weights.values())
-        return f"Policy(sizes={self.sizes}, {count:,} weights)"
+    def copy(self, **options: Any) -> "Policy":
+        """The same weights in new arrays, with other `options`. A new critic is random."""
+        new = replace(self, **options)
+        for name in new.weights.keys() & self.weights.keys():
+            if new.critic_sizes == self.critic_sizes or not name.startswith("value."):
+                new.weights[name][...] = self.weights[name]
+        return new
 
     def sample(
         self,
@@ -135,19 +149,42 @@ class Policy:
         length = validate.whole("length", length, 1)
         if not isinstance(rng, np.random.Generator):
             raise InputError(f"rng must be like np.random.default_rng(0), not {brief(rng)}")
-        if given is None:
-            return self._run(None, count, length, rng, context)
-        given = self._checked(given)
-        if given.shape[1] != length or not count + len(given):
-            raise InputError(f"given must hold programs of {length} tokens, not {given.shape}")
-        return self._run(given, count, length, rng, context)
+        if given is not None:
+            given = check_tokens(given)
+            if given.shape[1] != length or not count + len(given):
+                raise InputError(f"a batch needs programs of {length} tokens, not {given.shape}")
+            if not (self.eos or given.all()):
+                raise InputError("the token 0 ends a program, and needs a policy with eos=True")
+        total = count + (0 if given is None else len(given))
+        room = Room(self._stacks, total, length, self.dtype, bool(self.context_sizes), self.eos)
+        actor, *critics = networks = self._loaded(room)
+        if encoding := self._encoded(context, total):
+            encoding.load_into(networks)
+
+        # Programs run along the last axis in memory, which keeps NumPy's inner loops long.
+        writing = blank_writing(given, rng.random((length, count)), self.dtype)
+        lstm.write(actor.sizes, actor.weights, actor.trace, writing, self.eos, self.tidy)
+        if not np.isfinite(writing.log_prob).all():
+            self._pool = Pool()  # its spare arrays may hold NaN too
+            raise InputError("the policy's weights have overflowed: use a lower learning_rate")
+        inputs, lengths, values = writing.tokens, writing.lengths, None
+        for critic in critics:
+            values = np.zeros((total, length), self.dtype, order="F")
+            lstm.evaluate(critic.sizes, critic.weights, critic.trace, inputs, lengths, values.T)
+        self._pool.lend(room, networks, until_gone=inputs)  # any copy of the batch holds it too
+
+        lengths = lengths[:total]
+        lengths.flags.writeable = False  # the backward pass relies on them
+        log_probs, probs, taken, entropy, log_prob = (
+            np.ascontiguousarray(part[..., :total]).T for part in writing[4:]
+        )
+        seen = inputs[1:, :total].T.copy(), lengths, probs, log_probs, taken, entropy, log_prob
+        return Batch(*seen, values, self, inputs, lengths.copy(), networks, encoding)
 
     def read(self, tokens: ArrayLike, context: ArrayLike | None = None) -> Batch:
         """The batch that `sample` would return had it written `tokens` (program, position)."""
-        tokens = self._checked(tokens)
-        if not tokens.size:
-            raise InputError(f"tokens must hold at least one token, not shape {tokens.shape}")
-        return self._run(tokens, 0, tokens.shape[1], None, context)
+        tokens = check_tokens(tokens)
+        return self.sample(0, tokens.shape[1], _NO_DRAWS, given=tokens, context=context)
 
     def backpropagate(
         self, batch: Batch, logit_gradient: ArrayLike, value_gradient: ArrayLike | None = None
@@ -159,14 +196,12 @@ class Policy:
         batch, whatever has been sampled or updated since.
         """
         if not isinstance(batch, Batch) or batch._policy is not self:
-            raise InputError(
-                f"batch must come from this policy's sample or read, not {brief(batch)}"
-            )
+            raise InputError(f"batch must be one that this policy made, not {brief(batch)}")
         if value_gradient is not None and batch.values is None:
             raise InputError("value_gradient needs a critic: make the policy with critic_sizes")
         # The kernels check no bounds, so shapes come from what the batch's user cannot change.
         shape = len(batch._lengths), len(batch._inputs) - 1
-        outputs = [_shaped("logit_gradient", logit_gradient, (*shape, TOKENS)).T]
+        outputs = [_shaped("logit_gradient", logit_gradient, (*shape, lstm.TOKENS)).T]
         if batch.values is not None:
             given = np.zeros_like(batch.values) if value_gradient is None else value_gradient
             outputs.append(_shaped("value_gradient", given, shape).T[None])
@@ -178,35 +213,22 @@ class Policy:
             gradients |= batch._encoding.backward(batch._networks)
         return gradients
 
-    def _stacks(self) -> list[tuple[str, tuple[int, ...], int]]:
-        critic = [("value", self.critic_sizes, 1)] if self.critic_sizes else []
-        return [("policy", self.sizes, TOKENS), *critic]
-
-    def _shapes(self, embedding_size: int) -> dict[str, tuple[int, ...]]:
-        shapes: dict[str, tuple[int, ...]] = {"embedding": (TOKENS, embedding_size)}
-        for name, sizes, outputs in self._stacks():
-            for n, (below, size) in enumerate(zip((embedding_size, *sizes), sizes)):
-                shapes[f"{name}.lstm{n}.kernel"] = (below + size, 4 * size)
-                shapes[f"{name}.lstm{n}.bias"] = (4 * size,)
-            shapes[f"{name}.head"] = (sizes[-1], outputs)
-        if self.context_sizes:
-            stacks = {name: sizes for name, sizes, _ in self._stacks()}
-            shapes |= encoder_shapes(self.context_sizes, stacks)
-        return shapes
-
-    def _checked(self, tokens: ArrayLike) -> np.ndarray:
-        tokens = check_tokens(tokens)
-        if not (self.eos or tokens.all()):
-            raise InputError("the token 0 ends a program, and needs a policy with eos=True")
-        return tokens
+    def _loaded(self, room: Room) -> tuple[Network, ...]:
+        """The policy's network and any critic's, each with a copy of today's weights."""
+        self.embedding_size = np.shape(self.weights["embedding"])[-1]  # they may be another's
+        for name, shape in _shapes(self.embedding_size, self._stacks, self.context_sizes).items():
+            if (found := np.asarray(self.weights.get(name, [])).shape) != shape:
+                raise InputError(f"weights[{name!r}] must have shape {shape}, not {found}")
+        networks = self._pool.take(room)
+        for network, scale in zip(networks, (1 / self.temperature, 1.0)):
+            network.load(self.weights, scale)
+        return networks
 
     def _encoded(self, context: ArrayLike | None, count: int) -> Encoding | None:
-        if self.context_sizes is None:
-            if context is not None:
-                raise InputError("context needs a policy made with context_sizes")
+        if self.context_sizes is None and context is None:
             return None
-        if context is None:
-            raise InputError("this policy writes for a task: give context=model.context(task)")
+        if self.context_sizes is None or context is None:
+            raise InputError("give context=model.context(task) to a model's policy, and no other")
         rows, width = np.atleast_2d(context), self.context_sizes[0]
         rows = _shaped("context", rows, (len(rows), width)).astype(self.dtype)
         if not len(rows) or count % len(rows):
@@ -214,55 +236,6 @@ class Policy:
         if not np.isfinite(rows).all():
             raise InputError("context must hold finite numbers")
         return Encoding(self.weights, len(self.context_sizes) - 1, rows, count)
-
-    def _load(self, networks: tuple[Network, ...]) -> None:
-        for name, shape in self._shapes(np.shape(self.weights["embedding"])[-1]).items():
-            if name not in self.weights or np.asarray(self.weights[name]).shape != shape:
-                found = np.shape(self.weights[name]) if name in self.weights else "missing"
-                raise InputError(f"weights[{name!r}] must have shape {shape}, not {found}")
-        for network, scale in zip(networks, (1 / self.temperature, 1.0)):
-            network.load(self.weights, scale)
-
-    def _run(
-        self,
-        given: np.ndarray | None,
-        drawn: int,
-        length: int,
-        rng: np.random.Generator | None,
-        context: ArrayLike | None,
-    ) -> Batch:
-        count = drawn + (0 if given is None else len(given))
-        stacks = tuple((name, sizes) for name, sizes, _ in self._stacks())
-        room = Room(stacks, count, length, self.dtype, self.context_sizes is not None, self.eos)
-        self._load(networks := self._pool.take(room))
-        if encoding := self._encoded(context, count):
-            encoding.load_into(networks)
-        uniforms = np.zeros((length, 0)) if rng is None else rng.random((length, drawn))
-        # Programs run along the last axis in memory, which keeps NumPy's inner loops long.
-        writing = blank_writing(given, uniforms, self.dtype)
-        actor, *critics = networks
-        lstm.write(actor.sizes, actor.weights, actor.trace, writing, self.eos, self.tidy)
-        if not np.isfinite(writing.log_prob).all():
-            self._pool = Pool()
-            raise InputError("the policy's weights have overflowed: use a lower learning_rate")
-        inputs, values = writing.tokens, None
-        for critic in critics:
-            values = np.zeros((count, length), self.dtype, order="F")
-            lstm.evaluate(
-                critic.sizes, critic.weights, critic.trace, inputs, writing.lengths, values.T
-            )
-        log_probs, probs, taken, entropy, log_prob = (
-            np.ascontiguousarray(part[..., :count]).T for part in writing[4:]
-        )
-        lengths = writing.lengths[:count]
-        lengths.flags.writeable = False  # the backward pass would not notice a change
-        batch = Batch(
-            inputs[1:, :count].T.copy(), lengths, probs, log_probs, taken, entropy, log_prob,
-            values, _inputs=inputs, _lengths=lengths.copy(), _networks=networks,
-            _encoding=encoding, _policy=self,
-        )  # fmt: skip
-        self._pool.lend(room, networks, until_gone=inputs)  # any copy of the batch holds it too
-        return batch
 
 
 def float_name(name: str, dtype: object) -> str:

@@ -3,8 +3,6 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from bfkit.bf.model import Model
-from bfkit.bf.settings import Settings
 from bfkit.bf.task import Case, Task
 
 if TYPE_CHECKING:
@@ -31,31 +29,3 @@ class Result:
     def misses(self) -> list[Case]:
         """The training cases that the program does not pass."""
         return self.task.misses(self.program)
-
-
-@dataclass(kw_only=True)
-class TrainingResult(Result):
-    """The record of a run of `train`. `history` has a row for each update."""
-
-    method: str
-    reward: float | None  # of `program`; None if nothing was run
-    seed: int = field(repr=False)
-    settings: Settings = field(repr=False)
-    improvements: "pd.DataFrame" = field(repr=False)  # each new best program
-    solutions: "pd.DataFrame" = field(repr=False)  # the first `max_solutions` distinct ones
-    queue: "pd.DataFrame" = field(repr=False)  # at the end, best first; `genetic`'s elites
-
-
-@dataclass(kw_only=True)
-class ManyTraining:
-    """What `train_many` returns. `tasks` has a row for each task, `history` for each update."""
-
-    model: Model
-    method: str
-    programs_run: int
-    seconds: float
-    interrupted: bool
-    tasks: "pd.DataFrame" = field(repr=False)
-    history: "pd.DataFrame" = field(repr=False)
-    seed: int = field(repr=False)
-    settings: Settings = field(repr=False)

@@ -5,29 +5,30 @@ Read `loop` first, and then the four functions under it. The formulas are in `lo
 
 import os
 import time
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from contextlib import closing
+from dataclasses import dataclass
 from itertools import chain
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from bfkit._support import files, validate
-from bfkit._support.frontend import Interrupts, held_interrupts, is_watched, progress_bar
+from bfkit._support.frontend import Interrupts, held_interrupts, is_watched
 from bfkit._support.validate import brief
 from bfkit.bf import _checkpoint, _genetic, _recorders, losses
 from bfkit.bf._kernels.interpreter import CORRECT
-from bfkit.bf._own_reward import OwnReward
-from bfkit.bf._run import Found, Learner, Run, Scores
-from bfkit.bf.catalogue import as_task
-from bfkit.bf.machine import END, RIGHT, to_tokens
+from bfkit.bf._run import Found, Learner, Rewarded, Row, Run, Scores
+from bfkit.bf.catalogue import TaskLike, as_task
+from bfkit.bf.machine import END, RIGHT, SYMBOLS, to_tokens
 from bfkit.bf.model import Model, Start, as_model
 from bfkit.bf.optimizer import global_norm
+from bfkit.bf.own_method import OwnReward
 from bfkit.bf.policy import Batch, Policy
-from bfkit.bf.result import ManyTraining, TrainingResult
+from bfkit.bf.result import Result
 from bfkit.bf.reward import score_with_status
 from bfkit.bf.settings import CLIPPED, resolve
 from bfkit.bf.task import Task
@@ -35,8 +36,6 @@ from bfkit.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-Row = dict[str, float]
 
 
 class Programs(NamedTuple):
@@ -49,8 +48,8 @@ class Programs(NamedTuple):
     context: np.ndarray | None = None  # what a model is told about each group's task
 
 
-def loop(run: Run, own: OwnReward | None, interrupts: Interrupts) -> Generator[list[Row]]:
-    """Train for as long as the caller asks. Each round yields its new rows of the history."""
+def loop(run: Run, own: OwnReward | None, interrupts: Interrupts) -> _recorders.Rounds:
+    """Train until the run is finished. Each round yields its new rows of the history."""
 
     def explore(rng: np.random.Generator) -> tuple[Programs, Scores, losses.Loss | None]:
         # This changes nothing, so replicas can do it side by side, and Ctrl-C can break it off.
@@ -59,7 +58,7 @@ def loop(run: Run, own: OwnReward | None, interrupts: Interrupts) -> Generator[l
         return programs, scores, loss(run, programs, scores)
 
     with ThreadPoolExecutor(run.settings.workers) as threads:
-        while True:
+        while not run.is_finished():
             before = run.rng.bit_generator.state
             seeds = [run.rng.integers(2**63) for _ in range(run.settings.workers - 1)]
             others = threads.map(explore, map(np.random.default_rng, seeds))
@@ -193,7 +192,7 @@ def remember(run: Run, tokens: np.ndarray, rewards: np.ndarray) -> None:
         elites = run.settings.elites if run.settings.method == "genetic" else None
         run.learner.queue.offer(tokens, rewards, elites)
     if run.settings.method == "genetic":
-        run.learner.population = tokens, rewards
+        run.learner.population = Rewarded(tokens, rewards)
 
 
 def restart_if_stuck(run: Run, reward: float) -> None:
@@ -212,10 +211,8 @@ def restart_if_stuck(run: Run, reward: float) -> None:
 def _describe(run: Run, policy: Policy, scores: Scores, loss: losses.Loss, norm: float) -> Row:
     """The history's columns about one step."""
     settings, row = run.settings, dict(loss.terms)
-    row["gradient_norm"] = norm
-    row["clipped_gradient_norm"] = (
-        norm if settings.clip_norm is None else min(norm, settings.clip_norm)
-    )
+    limit = np.inf if settings.clip_norm is None else settings.clip_norm
+    row["gradient_norm"], row["clipped_gradient_norm"] = norm, min(norm, limit)
     row["weight_norm"] = global_norm(policy.weights.values())
     if settings.method in CLIPPED:
         spread = np.ptp(scores.rewards.reshape(-1, settings.group), axis=1)
@@ -235,96 +232,143 @@ def _describe(run: Run, policy: Policy, scores: Scores, loss: losses.Loss, norm:
 def _begin(run: Run, own: OwnReward | None) -> None:
     """Score the initial programs. Without an end token, moves to the right are the padding."""
     settings = run.settings
-    tokens = np.full((len(settings.initial_programs), settings.max_length), RIGHT)
-    for row, code in zip(tokens, settings.initial_programs):
-        row[: len(code)], row[len(code) :] = to_tokens(code), END if settings.eos else RIGHT
-    rewards, statuses, *_ = score(run, Programs(tokens), own)
-    run.notice(tokens, rewards, statuses)
-    run.initial = tokens, rewards
-    remember(run, tokens, rewards)
+    padding = SYMBOLS[END if settings.eos else RIGHT]
+    codes = [code.ljust(settings.max_length, padding) for code in settings.initial_programs]
+    tokens = np.array(list(map(to_tokens, codes)))
+    scores = score(run, Programs(tokens), own)
+    run.notice(tokens, scores)
+    run.initial = Rewarded(tokens, scores.rewards)
+    remember(run, *run.initial)
 
 
-def _drive(
-    run: Run,
-    own: OwnReward | None,
-    budget: int | None,
-    seconds: float | None,
-    checkpoint: files.PathLike | None,
-    checkpoint_seconds: float,
-    progress: bool | None,
-    callback: Callable[[Row], object] | None,
-    **paths: files.PathLike | None,
-) -> bool:
-    """Run `loop` up to its limits, and let the user watch. Returns whether it was interrupted."""
-    seconds = np.inf if seconds is None else validate.number("seconds", seconds, 0)
+def _train(
+    tasks: list[Task],
+    method: str,
+    preset: str | None,  # None for `train_many`
+    model: Model | None,
+    solutions_file: files.PathLike | None,
+    /,
+    budget: int | None = None,
+    seconds: float | None = None,
+    seed: int = 0,
+    reward: Callable[..., object] | None = None,
+    batch_reward: Callable[..., object] | None = None,
+    checkpoint: files.PathLike | None = None,
+    checkpoint_seconds: float = 60,
+    progress: bool | None = None,
+    callback: Callable[[Row], object] | None = None,
+    tensorboard: files.PathLike | None = None,
+    **given: Any,
+) -> Run:
+    """Check the arguments, run `loop`, and let the user watch."""
     checkpoint_seconds = validate.number("checkpoint_seconds", checkpoint_seconds, 0)
     progress = is_watched() if progress is None else validate.flag("progress", progress)
     if callback is not None and not callable(callback):
         raise InputError(f"callback must be a function, not {brief(callback)}")
-    for name, path in (paths | {"checkpoint": checkpoint}).items():
+    paths = {"checkpoint": checkpoint, "tensorboard": tensorboard, "solutions_file": solutions_file}
+    for name, path in paths.items():
         if not isinstance(path, str | os.PathLike | None):
             raise InputError(f"{name} must be a path, not {brief(path)}")
-    run.has_own_reward = own is not None
-    for task in run.tasks if own is None else ():
+    settings, seed = resolve(method, preset, model, budget, given), validate.whole("seed", seed, 0)
+    own = None if reward is batch_reward is None else OwnReward(reward, batch_reward, settings.many)
+    for task in tasks if own is None else ():
         task.check_printable()
+    run = Run(tasks, settings, model, seed, budget=budget, seconds=seconds)
+    run.has_own_reward = own is not None
     if checkpoint is not None:  # saving at once finds a bad path now, not after an hour
         (_checkpoint.resume if os.path.exists(checkpoint) else _checkpoint.save)(checkpoint, run)
 
-    def is_finished() -> bool:
-        return (
-            (run.settings.stop_on_success and len(run.solved_at) == len(run.tasks))
-            or run.programs_run + run.batch_size * run.settings.workers > (budget or np.inf)
-            or (run.programs_run > 0 and run.seconds >= seconds)
-        )
-
     saved_at = run.seconds
-    counts = {"total": budget and int(budget), "initial": run.programs_run, "unit": " programs"}
-    with ExitStack() as stack:
-        interrupts = stack.enter_context(held_interrupts())
-        options = {"unit_scale": True, "delay": 1, "disable": not progress}
-        bar = stack.enter_context(progress_bar(desc=run.settings.method, **counts, **options))
-        if run.settings.initial_programs and not run.programs_run:
+    with held_interrupts() as interrupts:
+        if settings.initial_programs and not run.programs_run:
             _begin(run, own)
-        wanted = [(_recorders.KINDS[name], path) for name, path in paths.items() if path]
-        recorders = [stack.enter_context(kind(path, run)) for kind, path in wanted]
-        rounds = stack.enter_context(closing(loop(run, own, interrupts)))
-        while not (interrupts.seen or is_finished()) and (rows := next(rounds, None)):
-            for record in recorders:
-                record(rows)
-            run.importance.clear()
-            if progress:
-                best = f"best reward {rows[-1].get('best_reward', 0):.3f}"
-                bar.set_postfix_str(f"{len(run.solved_at):,} solved" if run.many else best, False)
-                bar.update(run.programs_run - bar.n)
-            if checkpoint is not None and run.seconds >= saved_at + checkpoint_seconds:
-                _checkpoint.save(checkpoint, run)
-                saved_at = run.seconds
-            if callback and sum(bool(interrupts.allow(callback, row)) for row in rows):
-                break
+        rounds = loop(run, own, interrupts)
+        if progress:
+            rounds = _recorders.with_bar(rounds, run)
+        if tensorboard:
+            rounds = _recorders.with_events(rounds, run, Path(tensorboard).expanduser())
+        if solutions_file:
+            rounds = _recorders.with_solutions(rounds, run, Path(solutions_file).expanduser())
+        with closing(rounds):
+            for rows in rounds:
+                if checkpoint is not None and run.seconds >= saved_at + checkpoint_seconds:
+                    _checkpoint.save(checkpoint, run)
+                    saved_at = run.seconds
+                if callback and sum(bool(interrupts.allow(callback, row)) for row in rows):
+                    break
         run.stopped = time.perf_counter()
         if checkpoint is not None:
             _checkpoint.save(checkpoint, run)
-    return interrupts.seen
+    run.interrupted = interrupts.seen
+    return run
 
 
-@dataclass(kw_only=True)
-class Training(TrainingResult):
-    """What `train` returns: its record, its policy, and all that is needed to go on."""
+@dataclass(init=False)
+class Training(Result):
+    """What `train` returns. `history` has a row for each update."""
 
-    policy: Policy | None = field(repr=False)
-    _run: Run = field(repr=False)
+    method: str
+    reward: float | None  # of `program`; None if nothing was run
+
+    def __init__(self, run: Run) -> None:
+        import pandas as pd
+
+        super().__init__(**run.outcome(run.tasks[0]), history=run.history_frame())
+        self.method, self.seed, self.settings = run.settings.method, run.seed, run.settings
+        self.reward = run.best[0].reward if run.best else None
+        self.improvements = pd.DataFrame(run.improvements, columns=Found._fields)
+        solutions = pd.DataFrame(list(run.solutions.values()), columns=Found._fields)
+        self.solutions = solutions.drop(columns="solved")  # the first `max_solutions` distinct ones
+        queue = run.learner.queue  # for `genetic`, its elites
+        queued = zip(queue.rewards, queue.programs) if queue else []
+        self.queue = pd.DataFrame(queued, columns=["reward", "program"])
+        self.policy, self._run = run.learner.policy, run
 
     def plot(self) -> "Figure":
         """Everything in `history`, against programs run."""
         from bfkit.bf import plots
 
-        return plots.training(self)
+        return plots.training(self, self.method)
 
     def save(self, path: files.PathLike) -> None:
         """Write a checkpoint that `train(..., checkpoint=path)` goes on from."""
         if os.path.exists(path):
             _checkpoint.read(path)  # refuses a file that is not ours to replace
         _checkpoint.save(path, self._run)
+
+
+@dataclass(init=False)
+class ManyTraining:
+    """What `train_many` returns. `tasks` has a row for each task, `history` for each update."""
+
+    model: Model
+    method: str
+    programs_run: int
+    seconds: float
+    interrupted: bool
+
+    def __init__(self, run: Run, model: Model) -> None:
+        import pandas as pd
+
+        self.model, self.history = model, run.history_frame()
+        self.method, self.seed, self.settings = run.settings.method, run.seed, run.settings
+        self.programs_run, self.seconds = run.programs_run, run.seconds
+        self.interrupted = run.interrupted
+        self.tasks = pd.DataFrame([_about_task(run, *each) for each in enumerate(run.tasks)])
+
+
+def _about_task(run: Run, number: int, task: Task) -> dict[str, object]:
+    best, solved = run.best.get(number), number in run.solved_at
+    program = best.program if best else ""
+    return {
+        "task": task.name,
+        "program": program,
+        "reward": best and best.reward,
+        "solved": solved,
+        "programs_to_solve": run.solved_at.get(number),
+        "held_out_accuracy": task.held_out_accuracy(program) if solved else None,
+        "longer_accuracy": task.longer_accuracy(program) if solved else None,
+    }
 
 
 def train(
@@ -336,13 +380,6 @@ def train(
     budget: int | None = None,
     seconds: float | None = None,
     seed: int = 0,
-    reward: Callable[[str], object] | None = None,
-    batch_reward: Callable[[list[str]], object] | None = None,
-    checkpoint: files.PathLike | None = None,
-    checkpoint_seconds: float = 60,
-    progress: bool | None = None,
-    callback: Callable[[Row], object] | None = None,
-    tensorboard: files.PathLike | None = None,
     solutions_file: files.PathLike | None = None,
     **settings: Any,
 ) -> Training:
@@ -368,52 +405,17 @@ def train(
     to a person. `callback(row)` gets each new row of the history, and returns True to stop.
     `tensorboard` is a folder for its events, and each new solution is added to `solutions_file`.
     """
-    import pandas as pd
-
     if isinstance(task, list | tuple):
         raise InputError("train takes one task: make a Task of cases, or use train_many for many")
-    task, seed = as_task(task), validate.whole("seed", seed, 0)
     model = None if start is None else as_model(start)
-    if budget is None and seconds is None:
-        budget, seconds = (20_000_000, None) if preset == "paper" else (None, 60)
-    run = Run([task], resolve(method, str(preset), model, budget, settings), seed, model, False)
-    own = None if reward is batch_reward is None else OwnReward(reward, batch_reward)
-    limits = budget, seconds, checkpoint, checkpoint_seconds, progress, callback
-    interrupted = _drive(run, own, *limits, tensorboard=tensorboard, solutions_file=solutions_file)
-    queue, solutions = run.learner.queue, list(run.solutions.values())
-    queued = list(zip(queue.rewards, queue.programs)) if queue else []
-    return Training(
-        **run.outcome(task),
-        history=run.history_frame(),
-        interrupted=interrupted,
-        method=method,
-        reward=run.best[0].reward if run.best else None,
-        seed=seed,
-        settings=run.settings,
-        improvements=pd.DataFrame(run.improvements, columns=Found._fields),
-        solutions=pd.DataFrame(solutions, columns=Found._fields).drop(columns="solved"),
-        queue=pd.DataFrame(queued, columns=["reward", "program"]),
-        policy=run.learner.policy,
-        _run=run,
-    )
+    if preset == "paper" and budget is seconds is None:
+        budget = 20_000_000
+    chosen = [as_task(task)], method, str(preset), model, solutions_file
+    return Training(_train(*chosen, budget, seconds, seed, **settings))
 
 
 def train_many(
-    tasks: Iterable[Task | files.PathLike],
-    method: str = "grpo",
-    *,
-    start: Start = "pretrained",
-    budget: int | None = None,
-    seconds: float | None = None,
-    seed: int = 0,
-    reward: Callable[[str, Task], object] | None = None,
-    batch_reward: Callable[[list[str], Task], object] | None = None,
-    checkpoint: files.PathLike | None = None,
-    checkpoint_seconds: float = 60,
-    progress: bool | None = None,
-    callback: Callable[[Row], object] | None = None,
-    tensorboard: files.PathLike | None = None,
-    **settings: Any,
+    tasks: Iterable[TaskLike], method: str = "grpo", *, start: Start = "pretrained", **settings: Any
 ) -> ManyTraining:
     """Reinforce a copy of the model `start` on all of `tasks`. The result's `.model` is that copy.
 
@@ -422,45 +424,15 @@ def train_many(
     cases and otherwise 0, unless `reward(program, task)` says what it earns, or
     `batch_reward(programs, task)` does for a group. The other arguments are those of `train`.
     """
-    import pandas as pd
-
     if isinstance(tasks, str | os.PathLike) or not isinstance(tasks, Iterable):
         raise InputError(f"tasks must be a list of tasks, not {brief(tasks)}")
-    chosen, seed = [as_task(task) for task in tasks], validate.whole("seed", seed, 0)
+    chosen, model = [as_task(task) for task in tasks], as_model(start)
     if not chosen:
         raise InputError("tasks must hold at least one task")
-    model, seconds = as_model(start), 60 if budget is seconds is None else seconds
-    run = Run(chosen, resolve(method, None, model, budget, settings), seed, model, True)
-    own = None if reward is batch_reward is None else OwnReward(reward, batch_reward, True)
-    limits = budget, seconds, checkpoint, checkpoint_seconds, progress, callback
     with threadpool_limits(1):  # the encoder's products are too small to share out
-        interrupted = _drive(run, own, *limits, tensorboard=tensorboard)
-
-    def about(number: int, task: Task) -> dict[str, object]:
-        best, solved = run.best.get(number), number in run.solved_at
-        program = best.program if best else ""
-        return {
-            "task": task.name,
-            "program": program,
-            "reward": best and best.reward,
-            "solved": solved,
-            "programs_to_solve": run.solved_at.get(number),
-            "held_out_accuracy": task.held_out_accuracy(program) if solved else None,
-            "longer_accuracy": task.longer_accuracy(program) if solved else None,
-        }
-
+        run = _train(chosen, method, None, model, None, **settings)
     made = {"method": method, "tasks": len(chosen), "programs": run.programs_run}
     notes = {"reinforced": made, "start": {"digest": run.start_digest, **model.notes}}
     assert run.learner.policy
-    trained = Model(run.learner.policy, run.settings.max_length, notes)
-    return ManyTraining(
-        model=trained.copy(critic_sizes=None, temperature=1.0),
-        method=method,
-        programs_run=run.programs_run,
-        seconds=run.seconds,
-        interrupted=interrupted,
-        tasks=pd.DataFrame([about(*each) for each in enumerate(chosen)]),
-        history=run.history_frame(),
-        seed=seed,
-        settings=run.settings,
-    )
+    policy = run.learner.policy.copy(critic_sizes=None, temperature=1.0)
+    return ManyTraining(run, Model(policy, run.settings.max_length, notes))

@@ -265,7 +265,7 @@ def test_a_context_and_its_gradients_agree_with_plain_numpy(sizes, context_sizes
 @pytest.mark.parametrize(
     ("context_sizes", "context", "message"),
     [
-        (None, [1.0], "needs a policy made with context_sizes"),
+        (None, [1.0], "to a model's policy, and no other"),
         ((2, 3), None, "give context="),
         ((2, 3), [1.0], "context must be numbers of shape"),
         ((2, 3), np.ones((3, 2)), "4 programs cannot share 3 rows"),
