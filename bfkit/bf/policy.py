@@ -29,7 +29,7 @@ def layer_sizes(name: str, sizes: object) -> list[int]:
     return [validate.whole(f"each of {name}", size, 1, 4096) for size in sizes]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class Batch:
     """Programs, and what the policy made of each of their tokens.
 

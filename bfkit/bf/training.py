@@ -61,7 +61,7 @@ def loop(run: Run, own: OwnReward | None, interrupts: Interrupts) -> _recorders.
         while not run.is_finished():
             before = run.rng.bit_generator.state
             seeds = [run.rng.integers(2**63) for _ in range(run.settings.workers - 1)]
-            others = threads.map(explore, map(np.random.default_rng, seeds))
+            others = threads.map(explore, map(np.random.default_rng, seeds)) if seeds else ()
             updates: Any = interrupts.allow(list, chain(map(explore, [run.rng]), others))
             if updates is None:
                 run.rng.bit_generator.state = before  # as if the round had never begun
