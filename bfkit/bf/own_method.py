@@ -4,6 +4,7 @@ Each is called with care and checked. A search is counted and timed by the same 
 """
 
 import inspect
+import math
 import threading
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -26,7 +27,8 @@ _ANSWER = "a finite number, or one for each token of the program"
 
 def _numbers(shapes: list[tuple[int, ...]], answer: object) -> np.ndarray:
     found = np.asarray(getattr(answer, "reward", answer))  # what `bf.score` gives will do
-    if found.dtype.kind not in "biuf" or found.shape not in shapes or not np.isfinite(found).all():
+    is_finite = found.dtype.kind in "biuf" and all(map(math.isfinite, found.flat))
+    if not is_finite or found.shape not in shapes:
         raise ValueError
     return found.astype(float)
 

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -214,12 +215,14 @@ sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *sys.argv[3:]]))
 
 @pytest.mark.slow
 @pytest.mark.parametrize("features, bits", [("", 128), ("+avx", 256), ("+avx512f", 512)])
-def test_vectors_of_every_width_give_the_same_results(features, bits, tmp_path):
+def test_vectors_of_every_width_give_the_same_results(features, bits):
     if bits == VECTOR_BITS:
         pytest.skip("the other tests run this width")
     chosen = [__file__, "-k", "finite_differences or any_size or (sampling_agrees and float32)"]
     command = [sys.executable, "-c", WITH_VECTORS, features, str(bits), *chosen]
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    # numba cannot tell the widths apart, so each has its own cache. A change of code renews it.
+    cache = Path(__file__).parent / "__pycache__" / f"vectors-{bits}"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)}
     environment |= {} if features else {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

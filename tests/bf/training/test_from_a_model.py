@@ -86,7 +86,7 @@ def test_bad_arguments_are_named(model, arguments, message):
 @pytest.mark.parametrize("method", CLIPPED_METHODS)
 def test_one_model_learns_a_program_for_each_task(method, model, tmp_path):
     tasks = [FIRST, bf.Task("twice", 256, [([7, 3], [7, 7]), ([5, 9], [5, 5])])]
-    result = bf.train_many(tasks, method, start=model, budget=32_000, learning_rate=0.003)
+    result = bf.train_many(tasks, method, start=model, budget=20_000, learning_rate=0.003)
     result.model.save(tmp_path / "model")
     loaded = bf.pretrained(tmp_path / "model")
     assert loaded.digest == result.model.digest != model.digest

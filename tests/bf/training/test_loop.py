@@ -1,4 +1,5 @@
 import copy
+import functools
 import io
 import json
 import pickle
@@ -40,13 +41,15 @@ def test_each_method_solves_an_easy_task_and_stops(method):
     assert result.solutions.programs_run[0] == result.programs_to_solve
 
 
+@functools.cache
+def final_median(method):
+    result = bf.train("count-up", method, budget=12_000, stop_on_success=False, max_length=18)
+    return result.history.reward_median.tail(30).mean()
+
+
 @pytest.mark.parametrize("method", [*NEURAL_METHODS, *CLIPPED_METHODS, "genetic"])
 def test_each_method_but_random_learns(method):
-    def final_mean(method):
-        result = bf.train("count-up", method, budget=30_000, stop_on_success=False, max_length=18)
-        return result.history.reward_median.tail(30).mean()
-
-    assert final_mean(method) > final_mean("random") + 0.05
+    assert final_median(method) > final_median("random") + 0.05
 
 
 def test_the_default_call_solves_count_up():
@@ -94,7 +97,7 @@ def test_the_history_describes_the_programs_that_were_run():
 def test_a_users_reward_is_what_is_climbed(method):
     task = bf.Task("out of reach", 256, [([], [100])])
     result = bf.train(
-        task, method, budget=8000, reward=lambda c: c.count("+") / 12, **usable(method, **SMALL)
+        task, method, budget=2500, reward=lambda c: c.count("+") / 12, **usable(method, **SMALL)
     )
     assert result.reward == result.program.count("+") / 12 >= 0.5 and not result.solved
     assert pickle.loads(pickle.dumps(result)).program == result.program  # as Dask would send it
@@ -190,7 +193,7 @@ def test_a_control_may_share_the_settings_of_a_method_and_says_what_it_leaves_ou
 
 
 def test_the_progress_bar_shows_the_best_reward(capsys):
-    bf.train("reverse", "random", seconds=1.5, progress=True)
+    bf.train("reverse", "random", seconds=1.2, progress=True)
     assert "best reward" in capsys.readouterr().err
 
 
@@ -264,7 +267,8 @@ def test_the_plot_shows_every_figure_that_moved(method):
     options |= {"kl_weight": 0.1, "group_size": 2}
     result = bf.train(task, method, budget=200, **usable(method, **options, **SMALL))
     figure = result.plot()
-    figure.savefig(io.BytesIO(), dpi=20)
+    if method in ("a2c", "random"):  # drawing is slow: these have the most panels and the fewest
+        figure.savefig(io.BytesIO(), dpi=20)
     drawn = [tuple(line.get_ydata()) for axes in figure.axes for line in axes.lines]
     for name, column in result.history.drop(columns="programs_run").items():
         assert column.nunique() == 1 or tuple(column) in drawn, name
@@ -419,6 +423,17 @@ def test_a_bad_checkpoint_is_named_and_left_alone(tmp_path):
         run("pqt", 200, checkpoint=tmp_path)
     with pytest.raises(ValueError, match="cannot write"):
         run("pqt", 200, checkpoint=path / "inside")
+
+
+def test_a_changed_shape_in_a_large_array_is_noticed(tmp_path):
+    """A reader that believes the shape stops early, and never reaches the array's CRC."""
+    path = tmp_path / "run.npz"
+    history = run("pqt", 1600, checkpoint=path).history
+    old, new = (f"({rows.size},)".encode() for rows in (history, history[40:]))
+    assert len(old) == len(new) and old in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(old, new))
+    with pytest.raises(ValueError, match="damaged"):
+        run("pqt", 3200, checkpoint=path)
 
 
 def test_a_checkpoint_that_names_no_gradient_share_had_the_whole_batch(tmp_path):

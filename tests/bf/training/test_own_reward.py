@@ -96,6 +96,11 @@ def test_paying_each_token_teaches_sooner_with_a_discount():
     assert all(share(seed, 0) > max(0.15, share(seed, 1)) for seed in range(3))
 
 
+def test_the_best_of_our_reward_counts_the_initial_programs():
+    result = bf.train("echo", "pqt", initial_programs=[",[.,]."], reward=pluses)
+    assert result.task_rewards == [(1, 1.0)]
+
+
 def test_many_tasks_take_a_batch_reward():
     seen = []
 

@@ -81,6 +81,12 @@ def test_solutions_are_in_the_file_as_they_are_found_and_only_once(tmp_path):
     ]
 
 
+def test_an_initial_program_that_ends_the_run_is_in_the_file(tmp_path):
+    options = {"initial_programs": [",."], "max_length": 2, "solutions_file": tmp_path / "found"}
+    assert bf.train(EASY, "pqt", **options).history.empty
+    assert (tmp_path / "found").read_text().splitlines()[1:] == [",."]
+
+
 @pytest.mark.parametrize("name", ["solutions_file", "tensorboard"])
 def test_somebody_elses_file_is_left_alone(name, tmp_path):
     (path := tmp_path / "cases.csv").write_text("input,output\n")
