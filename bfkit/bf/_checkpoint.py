@@ -65,7 +65,7 @@ def _identity(run: Run) -> dict[str, object]:
     cases = "".join(json.dumps([task.base, task.cases]) for task in run.tasks)
     about = {
         "method": run.settings.method,
-        "function": "train_many" if run.many else "train",
+        "function": "train_many" if run.settings.many else "train",
         "start": run.start_digest,
         "task": f"cases {hashlib.sha256(cases.encode()).hexdigest()[:16]}",
         "seed": run.seed,
@@ -103,7 +103,7 @@ def resume(path: files.PathLike, run: Run) -> None:
     if not isinstance(header.get("run"), dict):
         raise _unusable(path)
     saved = IMPLIED | {"function": "train"} | header["run"]
-    kept = header.setdefault("kept", _RETUNED if run.start and not run.many else ())
+    kept = header.setdefault("kept", _RETUNED if run.start and not run.settings.many else ())
     kept = [name for name in kept if name in run.settings and name not in run.settings.given]
     for name, value in _identity(run).items():
         if name not in kept and saved.get(name) != value:

@@ -22,8 +22,9 @@ def with_bar(rounds: Rounds, run: Run) -> Rounds:
     counts = {"total": run.budget, "initial": run.programs_run, "unit": " programs"}
     with progress_bar(desc=run.settings.method, unit_scale=True, delay=1, **counts) as bar:
         for rows in rounds:
+            solved = f"{len(run.solved_at):,} solved"
             best = f"best reward {rows[-1].get('best_reward', 0):.3f}"
-            bar.set_postfix_str(f"{len(run.solved_at):,} solved" if run.many else best, False)
+            bar.set_postfix_str(solved if run.settings.many else best, refresh=False)
             bar.update(run.programs_run - bar.n)
             yield rows
 

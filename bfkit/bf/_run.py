@@ -148,8 +148,7 @@ class Run(Record):
     def __init__(
         self, tasks: list[Task], settings: Settings, start: Model | None, seed: int, **limits: Any
     ) -> None:
-        self.tasks, self.settings, self.seed = tasks, settings, seed
-        self.many = many = settings.many
+        self.tasks, self.settings, self.seed, many = tasks, settings, seed, settings.many
         self.start_digest = start.digest if start else None
         self.start = (start.policy if many else start.policy_for(tasks[0])) if start else None
         self.contexts = np.array(list(map(start.context, tasks))) if start and many else None
@@ -192,7 +191,7 @@ class Run(Record):
             "reward_median": (ranked[count // 2] + ranked[(count - 1) // 2]) / 2,
             "reward_max": ranked[-1],
             "reward_min": ranked[0],
-            **({"tasks_solved": len(self.solved_at)} if self.many else one_task),
+            **({"tasks_solved": len(self.solved_at)} if self.settings.many else one_task),
             "solved_share": statuses.count(CORRECT) / count,
             "step_limit_share": statuses.count(STEP_LIMIT) / count,
             "length_mean": float(length),

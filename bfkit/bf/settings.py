@@ -283,8 +283,9 @@ def _preset(method: str, preset: str | None, start: Model | None, given: Table) 
 
 
 def _of_model(model: Model, given: Table) -> Table:
-    fixed = {name: getattr(model.policy, name) for name in ("sizes", "embedding_size", "eos")}
+    names = "sizes", "embedding_size", "eos"
+    fixed = {name: _checked(name, getattr(model.policy, name)) for name in names}
     for name, value in fixed.items():
-        if name in given and given[name] != (value := _checked(name, value)):
+        if given.get(name, value) != value:
             raise InputError(f"the starting model has {name}={value}: leave {name} out")
     return fixed | {"tidy": model.policy.tidy, "max_length": model.max_length}

@@ -246,7 +246,6 @@ def _train(
     method: str,
     preset: str | None,  # None for `train_many`
     model: Model | None,
-    solutions_file: files.PathLike | None,
     /,
     budget: int | None = None,
     seconds: float | None = None,
@@ -258,6 +257,7 @@ def _train(
     progress: bool | None = None,
     callback: Callable[[Row], object] | None = None,
     tensorboard: files.PathLike | None = None,
+    solutions_file: files.PathLike | None = None,
     **given: Any,
 ) -> Run:
     """Check the arguments, run `loop`, and let the user watch."""
@@ -380,7 +380,6 @@ def train(
     budget: int | None = None,
     seconds: float | None = None,
     seed: int = 0,
-    solutions_file: files.PathLike | None = None,
     **settings: Any,
 ) -> Training:
     """Search for a program that passes the task's training cases.
@@ -397,21 +396,23 @@ def train(
     take it past `budget` programs, after `seconds`, or at an interrupt. With neither limit, the
     classroom preset has 60 seconds and the paper's 20 million programs.
 
-    `reward(program)` replaces our reward with a number, or one for each token, and
-    `batch_reward(programs)` with a list of those. The task's cases still decide what is solved.
+    There are more keywords. `reward(program)` replaces our reward with a number, or one for each
+    token, and `batch_reward(programs)` with a list of those. The cases still decide what is solved.
 
-    `checkpoint` is a file to save to, now and then and at the end. If it exists the run goes on
-    from there, and the limits count from the first start. `progress` shows a bar, by default only
-    to a person. `callback(row)` gets each new row of the history, and returns True to stop.
+    `checkpoint` is a file to save to, every `checkpoint_seconds` and at the end. If it exists the
+    run goes on from there, and the limits count from the first start.
+
+    `progress` shows a bar, by default only to a person. `callback(row)` gets each new row of the
+    history, and returns True to stop.
+
     `tensorboard` is a folder for its events, and each new solution is added to `solutions_file`.
     """
     if isinstance(task, list | tuple):
         raise InputError("train takes one task: make a Task of cases, or use train_many for many")
-    model = None if start is None else as_model(start)
+    task, model = as_task(task), None if start is None else as_model(start)
     if preset == "paper" and budget is seconds is None:
         budget = 20_000_000
-    chosen = [as_task(task)], method, str(preset), model, solutions_file
-    return Training(_train(*chosen, budget, seconds, seed, **settings))
+    return Training(_train([task], method, str(preset), model, budget, seconds, seed, **settings))
 
 
 def train_many(
@@ -429,8 +430,10 @@ def train_many(
     chosen, model = [as_task(task) for task in tasks], as_model(start)
     if not chosen:
         raise InputError("tasks must hold at least one task")
+    if "solutions_file" in settings:
+        raise InputError("solutions_file is for one task at a time: leave it out")
     with threadpool_limits(1):  # the encoder's products are too small to share out
-        run = _train(chosen, method, None, model, None, **settings)
+        run = _train(chosen, method, None, model, **settings)
     made = {"method": method, "tasks": len(chosen), "programs": run.programs_run}
     notes = {"reinforced": made, "start": {"digest": run.start_digest, **model.notes}}
     assert run.learner.policy

@@ -139,6 +139,7 @@ def test_many_tasks_resume(method, model, tmp_path):
         ({"tasks": []}, "at least one"),
         ({"method": "pqt"}, "one task at a time"),
         ({"start": None}, "start must be"),
+        ({"solutions_file": "found.txt"}, "solutions_file is for one task"),
         ({"restart_after": 5}, "restart_after"),
         ({"initial_programs": ["+"]}, "needs a queue"),
         ({"preset": "paper"}, "unknown setting 'preset'"),
