@@ -170,4 +170,5 @@ def as_model(start: Start) -> Model:
         return pretrained()
     if isinstance(start, str | os.PathLike) and Path(start).exists():
         return pretrained(start)
-    raise InputError(f"start must be 'pretrained', a model, or a model's path, not {brief(start)}")
+    wanted = "'pretrained', a model, or the path of a saved one"
+    raise InputError(f"start must be {wanted}, not {brief(start)}")

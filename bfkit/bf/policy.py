@@ -18,7 +18,6 @@ from bfkit.bf.reward import check_tokens
 from bfkit.errors import InputError
 
 MOST_LAYERS, MOST_WEIGHTS = 1000, 25_000_000
-_NO_DRAWS = np.random.default_rng(0)
 
 
 def layer_sizes(name: str, sizes: object) -> list[int]:
@@ -149,42 +148,13 @@ class Policy:
         length = validate.whole("length", length, 1)
         if not isinstance(rng, np.random.Generator):
             raise InputError(f"rng must be like np.random.default_rng(0), not {brief(rng)}")
-        if given is not None:
-            given = check_tokens(given)
-            if given.shape[1] != length or not count + len(given):
-                raise InputError(f"a batch needs programs of {length} tokens, not {given.shape}")
-            if not (self.eos or given.all()):
-                raise InputError("the token 0 ends a program, and needs a policy with eos=True")
-        total = count + (0 if given is None else len(given))
-        room = Room(self._stacks, total, length, self.dtype, bool(self.context_sizes), self.eos)
-        actor, *critics = networks = self._loaded(room)
-        if encoding := self._encoded(context, total):
-            encoding.load_into(networks)
-
-        # Programs run along the last axis in memory, which keeps NumPy's inner loops long.
-        writing = blank_writing(given, rng.random((length, count)), self.dtype)
-        lstm.write(actor.sizes, actor.weights, actor.trace, writing, self.eos, self.tidy)
-        if not np.isfinite(writing.log_prob).all():
-            self._pool = Pool()  # its spare arrays may hold NaN too
-            raise InputError("the policy's weights have overflowed: use a lower learning_rate")
-        inputs, lengths, values = writing.tokens, writing.lengths, None
-        for critic in critics:
-            values = np.zeros((total, length), self.dtype, order="F")
-            lstm.evaluate(critic.sizes, critic.weights, critic.trace, inputs, lengths, values.T)
-        self._pool.lend(room, networks, until_gone=inputs)  # any copy of the batch holds it too
-
-        lengths = lengths[:total]
-        lengths.flags.writeable = False  # the backward pass relies on them
-        log_probs, probs, taken, entropy, log_prob = (
-            np.ascontiguousarray(part[..., :total]).T for part in writing[4:]
-        )
-        seen = inputs[1:, :total].T.copy(), lengths, probs, log_probs, taken, entropy, log_prob
-        return Batch(*seen, values, self, inputs, lengths.copy(), networks, encoding)
+        given = None if given is None else check_tokens(given)
+        return self._run(given, count, length, rng, context)
 
     def read(self, tokens: ArrayLike, context: ArrayLike | None = None) -> Batch:
         """The batch that `sample` would return had it written `tokens` (program, position)."""
         tokens = check_tokens(tokens)
-        return self.sample(0, tokens.shape[1], _NO_DRAWS, given=tokens, context=context)
+        return self._run(tokens, 0, tokens.shape[1], None, context)
 
     def backpropagate(
         self, batch: Batch, logit_gradient: ArrayLike, value_gradient: ArrayLike | None = None
@@ -212,6 +182,42 @@ class Policy:
         if batch._encoding is not None:
             gradients |= batch._encoding.backward(batch._networks)
         return gradients
+
+    def _run(
+        self, given: np.ndarray | None, count: int, length: int, rng: Any, context: ArrayLike | None
+    ) -> Batch:
+        """Read the `given` tokens, if there are any, and then write `count` more programs."""
+        if given is not None:
+            if given.shape[1] != length or not (count or given.size):
+                raise InputError(f"give programs of {length or 1} tokens, not shape {given.shape}")
+            if not (self.eos or given.all()):
+                raise InputError("the token 0 ends a program, and needs a policy with eos=True")
+        total = count + (0 if given is None else len(given))
+        room = Room(self._stacks, total, length, self.dtype, bool(self.context_sizes), self.eos)
+        actor, *critics = networks = self._loaded(room)
+        if encoding := self._encoded(context, total):
+            encoding.load_into(networks)
+
+        # Programs run along the last axis in memory, which keeps NumPy's inner loops long.
+        uniforms = rng.random((length, count)) if count else np.zeros((length, 0))
+        writing = blank_writing(given, uniforms, self.dtype)
+        lstm.write(actor.sizes, actor.weights, actor.trace, writing, self.eos, self.tidy)
+        if not np.isfinite(writing.log_prob).all():
+            self._pool = Pool()  # its spare arrays may hold NaN too
+            raise InputError("the policy's weights have overflowed: use a lower learning_rate")
+        inputs, lengths, values = writing.tokens, writing.lengths, None
+        for critic in critics:
+            values = np.zeros((total, length), self.dtype, order="F")
+            lstm.evaluate(critic.sizes, critic.weights, critic.trace, inputs, lengths, values.T)
+        self._pool.lend(room, networks, until_gone=inputs)  # any copy of the batch holds it too
+
+        lengths = lengths[:total]
+        lengths.flags.writeable = False  # the backward pass relies on them
+        log_probs, probs, taken, entropy, log_prob = (
+            np.ascontiguousarray(part[..., :total]).T for part in writing[4:]
+        )
+        seen = inputs[1:, :total].T.copy(), lengths, probs, log_probs, taken, entropy, log_prob
+        return Batch(*seen, values, self, inputs, lengths.copy(), networks, encoding)
 
     def _loaded(self, room: Room) -> tuple[Network, ...]:
         """The policy's network and any critic's, each with a copy of today's weights."""

@@ -119,6 +119,12 @@ def test_read_and_given_repeat_what_sample_saw():
     assert len(mixed.tokens) == 7 and np.array_equal(mixed.probs[:3], batch.probs[:3])
 
 
+def test_reading_is_no_call_of_sample(monkeypatch):
+    """Assignment 15 counts a student's programs by watching `sample`."""
+    monkeypatch.delattr(bf.Policy, "sample")
+    assert bf.Policy((4,)).read([[1, 2]]).tokens.tolist() == [[1, 2]]
+
+
 def test_a_batch_outlives_later_batches_and_updates():
     policy, rng = shaken((5, 4), critic_sizes=(3,), eos=True), np.random.default_rng(0)
     batch = copy.copy(policy.sample(8, 10, rng))
@@ -183,6 +189,7 @@ def test_misuse_is_named():
         (lambda: policy.sample(2, 3, 0), "rng"),
         (lambda: policy.sample(10**7, 10**4, rng), "GB"),
         (lambda: policy.sample(2, 3, rng, given=[[1, 2]]), "3 tokens"),
+        (lambda: policy.read([[]]), r"not shape \(1, 0\)"),
         (lambda: policy.read([[1, 9]]), "holds 9"),
         (lambda: policy.read([[1, 0]]), "eos=True"),
         (lambda: policy.read([1, 2]), r"shape \(2,\)"),
