@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -118,6 +119,12 @@ def test_read_and_given_repeat_what_sample_saw():
     assert len(mixed.tokens) == 7 and np.array_equal(mixed.probs[:3], batch.probs[:3])
 
 
+def test_reading_is_no_call_of_sample(monkeypatch):
+    """Assignment 15 counts a student's programs by watching `sample`."""
+    monkeypatch.delattr(bf.Policy, "sample")
+    assert bf.Policy((4,)).read([[1, 2]]).tokens.tolist() == [[1, 2]]
+
+
 def test_a_batch_outlives_later_batches_and_updates():
     policy, rng = shaken((5, 4), critic_sizes=(3,), eos=True), np.random.default_rng(0)
     batch = copy.copy(policy.sample(8, 10, rng))
@@ -182,6 +189,7 @@ def test_misuse_is_named():
         (lambda: policy.sample(2, 3, 0), "rng"),
         (lambda: policy.sample(10**7, 10**4, rng), "GB"),
         (lambda: policy.sample(2, 3, rng, given=[[1, 2]]), "3 tokens"),
+        (lambda: policy.read([[]]), r"not shape \(1, 0\)"),
         (lambda: policy.read([[1, 9]]), "holds 9"),
         (lambda: policy.read([[1, 0]]), "eos=True"),
         (lambda: policy.read([1, 2]), r"shape \(2,\)"),
@@ -214,12 +222,14 @@ sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *sys.argv[3:]]))
 
 @pytest.mark.slow
 @pytest.mark.parametrize("features, bits", [("", 128), ("+avx", 256), ("+avx512f", 512)])
-def test_vectors_of_every_width_give_the_same_results(features, bits, tmp_path):
+def test_vectors_of_every_width_give_the_same_results(features, bits):
     if bits == VECTOR_BITS:
         pytest.skip("the other tests run this width")
     chosen = [__file__, "-k", "finite_differences or any_size or (sampling_agrees and float32)"]
     command = [sys.executable, "-c", WITH_VECTORS, features, str(bits), *chosen]
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    # numba cannot tell the widths apart, so each has its own cache. A change of code renews it.
+    cache = Path(__file__).parent / "__pycache__" / f"vectors-{bits}"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)}
     environment |= {} if features else {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -265,7 +275,7 @@ def test_a_context_and_its_gradients_agree_with_plain_numpy(sizes, context_sizes
 @pytest.mark.parametrize(
     ("context_sizes", "context", "message"),
     [
-        (None, [1.0], "needs a policy made with context_sizes"),
+        (None, [1.0], "to a model's policy, and no other"),
         ((2, 3), None, "give context="),
         ((2, 3), [1.0], "context must be numbers of shape"),
         ((2, 3), np.ones((3, 2)), "4 programs cannot share 3 rows"),
