@@ -6,7 +6,7 @@ import math
 import os
 import secrets
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -49,16 +49,19 @@ def read_text(path: PathLike, most_bytes: int = 500_000_000) -> str:
 def atomic(path: PathLike) -> Iterator[BinaryIO]:
     """A binary file that takes the place of `path` only once the block has ended well."""
     path = Path(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+    partial = path.parent / f".{path.name}.{secrets.token_hex(4)}.partial"
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("xb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from None
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):  # it has taken its place, or was never made
+            partial.unlink()
 
 
 def write_bytes(path: PathLike, content: bytes) -> None:

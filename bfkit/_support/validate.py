@@ -39,9 +39,9 @@ def _span(low: float | None, high: float | None) -> str:
 
 
 def _is_finite(value: object) -> TypeGuard[float]:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        return False
-    return isinstance(value, numbers.Integral) or math.isfinite(value)
+    if isinstance(value, int | np.integer):
+        return not isinstance(value, bool)
+    return isinstance(value, numbers.Real) and math.isfinite(value)
 
 
 def whole(name: str, value: object, low: float | None = None, high: float | None = None) -> int:

@@ -1,8 +1,5 @@
 """Program synthesis in BF: the machine, its tasks and reward, and searches for programs."""
 
-# ruff: noqa: F401
-import inspect
-
 from bfkit.bf._pretraining.corpus import generated_examples, generated_tasks
 from bfkit.bf._pretraining.recipe import pretrain
 from bfkit.bf._readers import read_program, read_task
@@ -18,5 +15,32 @@ from bfkit.bf.reward import score, score_batch
 from bfkit.bf.task import Task
 from bfkit.bf.training import train, train_many
 
-# The names above, for `help(bf)`.
-__all__ = [name for name in dir() if name[0] != "_" and not inspect.ismodule(globals()[name])]
+__all__ = [
+    "PAPER_TASKS",
+    "SYMBOLS",
+    "WARM_UP_TASKS",
+    "Model",
+    "Optimizer",
+    "Policy",
+    "Queue",
+    "ReplayBuffer",
+    "Task",
+    "as_task",
+    "generated_examples",
+    "generated_tasks",
+    "get_task",
+    "pretrain",
+    "pretrained",
+    "read_program",
+    "read_task",
+    "run",
+    "run_text",
+    "score",
+    "score_batch",
+    "search_with",
+    "solve",
+    "to_code",
+    "to_tokens",
+    "train",
+    "train_many",
+]

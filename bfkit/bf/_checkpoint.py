@@ -31,11 +31,8 @@ _RETUNED += ["learning_rate", "passes"]
 def write(path: files.PathLike, header: dict[str, object], arrays: dict[str, np.ndarray]) -> None:
     text = json.dumps({"format": FORMAT, "version": VERSION} | header)
     members: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8)} | arrays
-    try:
-        with files.atomic(path) as file:
-            np.savez(file, **members)
-    except OSError as error:
-        raise InputError(f"cannot write the checkpoint {path}: {error.strerror}") from None
+    with files.atomic(path) as file:
+        np.savez(file, **members)
 
 
 def read(path: files.PathLike) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

@@ -10,6 +10,8 @@ from contextlib import closing
 from itertools import chain, islice
 from pathlib import Path
 
+import numpy as np
+
 from bfkit._support.frontend import progress_bar
 from bfkit.bf._run import Row, Run
 from bfkit.bf.machine import SOLUTIONS_HEADING
@@ -32,7 +34,6 @@ def with_bar(rounds: Rounds, run: Run) -> Rounds:
 def with_events(rounds: Rounds, run: Run, folder: Path) -> Rounds:
     try:
         from tensorboard.compat.proto.event_pb2 import Event
-        from tensorboard.plugins.histogram.summary_v2 import histogram_pb
         from tensorboard.plugins.text.summary_v2 import text_pb
         from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
@@ -62,8 +63,16 @@ def with_events(rounds: Rounds, run: Run, folder: Path) -> Rounds:
                 values = [{"tag": tag, "simple_value": row[tag]} for tag in tags]
                 write(row["programs_run"], summary={"value": values})
             for row, weights in zip(rows, run.importance):
-                write(row["programs_run"], summary=histogram_pb("importance_weights", weights, 20))
+                histogram = {"tag": "importance_weights", "histo": _histogram(weights)}
+                write(row["programs_run"], summary={"value": [histogram]})
             yield rows
+
+
+def _histogram(values: np.ndarray) -> dict[str, object]:
+    edges = np.linspace(values.min(), values.max() + 1e-9, 21)
+    about = {"min": values.min(), "max": values.max(), "num": len(values)}
+    about |= {"sum": values.sum(), "sum_squares": np.sum(values**2)}
+    return about | {"bucket_limit": edges[1:], "bucket": np.histogram(values, edges)[0]}
 
 
 def with_solutions(rounds: Rounds, run: Run, path: Path) -> Rounds:

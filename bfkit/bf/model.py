@@ -113,10 +113,7 @@ class Model:
             "notes": files.plain(self.notes),
         }
         text = json.dumps(header | {"checksum": _digest(weights, json.dumps(header))})
-        try:
-            files.write_bytes(path, safetensors.numpy.save(weights, {_KEY: text}))
-        except OSError as error:
-            raise InputError(f"cannot write {path}: {error.strerror}") from None
+        files.write_bytes(path, safetensors.numpy.save(weights, {_KEY: text}))
 
     def _weights(self) -> dict[str, np.ndarray]:
         return {

@@ -380,6 +380,14 @@ def train(
     budget: int | None = None,
     seconds: float | None = None,
     seed: int = 0,
+    reward: Callable[[str], object] | None = None,
+    batch_reward: Callable[[list[str]], object] | None = None,
+    checkpoint: files.PathLike | None = None,
+    checkpoint_seconds: float = 60,
+    progress: bool | None = None,
+    callback: Callable[[Row], object] | None = None,
+    tensorboard: files.PathLike | None = None,
+    solutions_file: files.PathLike | None = None,
     **settings: Any,
 ) -> Training:
     """Search for a program that passes the task's training cases.
@@ -396,8 +404,8 @@ def train(
     take it past `budget` programs, after `seconds`, or at an interrupt. With neither limit, the
     classroom preset has 60 seconds and the paper's 20 million programs.
 
-    There are more keywords. `reward(program)` replaces our reward with a number, or one for each
-    token, and `batch_reward(programs)` with a list of those. The cases still decide what is solved.
+    `reward(program)` replaces our reward with a number, or one for each token, and
+    `batch_reward(programs)` with a list of those. The cases still decide what is solved.
 
     `checkpoint` is a file to save to, every `checkpoint_seconds` and at the end. If it exists the
     run goes on from there, and the limits count from the first start.
@@ -412,7 +420,10 @@ def train(
     task, model = as_task(task), None if start is None else as_model(start)
     if preset == "paper" and budget is seconds is None:
         budget = 20_000_000
-    return Training(_train([task], method, str(preset), model, budget, seconds, seed, **settings))
+    hooks = reward, batch_reward, checkpoint, checkpoint_seconds, progress, callback, tensorboard
+    settings["solutions_file"] = solutions_file
+    run = _train([task], method, str(preset), model, budget, seconds, seed, *hooks, **settings)
+    return Training(run)
 
 
 def train_many(

@@ -33,10 +33,7 @@ def write(path: files.PathLike, weights: Weights, about: Description) -> None:
             raise InputError(f"JSON cannot hold the {name} {validate.brief(about[name])}")
     arrays = {name: np.ascontiguousarray(array) for name, array in weights.items()}
     metadata = {"description": text, "sha256": _checksum(text, arrays)}
-    try:
-        files.write_bytes(path, safetensors.numpy.save(arrays, metadata))
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    files.write_bytes(path, safetensors.numpy.save(arrays, metadata))
 
 
 def _is_whole(w: Weights, about: Description) -> bool:

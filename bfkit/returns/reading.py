@@ -4,7 +4,7 @@ import copy
 import os
 import re
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -24,7 +24,18 @@ _SUMMARY = re.compile(
 )
 
 
-def read_rollout(path: Source, **options: Any) -> Rollout:
+def read_rollout(
+    path: Source,
+    *,
+    columns: str | Mapping[str, str | None] | Iterable[str] | None = None,
+    ignore: str | Iterable[str] | None = None,
+    where: str | Mapping[str, object] | Iterable[str] | None = None,
+    flags_late: bool = False,
+    reset_rows: bool = False,
+    terminal_runs: bool = False,
+    decimal: str | None = None,
+    time_axis: int | None = None,
+) -> Rollout:
     """Read a file, a data set's folder, a DataFrame, a dict of arrays, or a list of episodes.
 
     `.notes` say what was read. Whatever could change the reading goes into `.doubts`, and then the
@@ -36,7 +47,8 @@ def read_rollout(path: Source, **options: Any) -> Rollout:
     episode, and `terminal_runs` that an ending may be repeated. `decimal` is "." or ",", and
     `time_axis` is 0 or 1.
     """
-    said = Options(**options)
+    lists: tuple[Any, Any, Any] = columns, ignore, where  # `Options` takes each of their forms
+    said = Options(*lists, decimal, time_axis, flags_late, reset_rows, terminal_runs)
     if isinstance(path, str | os.PathLike):
         try:
             rollout = _to_rollout(_formats.load(Path(path).expanduser(), said), said)

@@ -40,6 +40,15 @@ def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"kept": "old"}
 
 
+@pytest.mark.parametrize("name", ["folder", "file/inside", "x" * 300])
+def test_a_place_that_cannot_be_written_is_named(name, tmp_path):
+    (tmp_path / "folder").mkdir()
+    (tmp_path / "file").touch()
+    with pytest.raises(ValueError, match=f"cannot write .*{name}: "):
+        files.write_text(tmp_path / name, "")
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["file", "folder"]
+
+
 def test_json_is_strict(tmp_path):
     files.write_json(tmp_path / "a", {"x": np.array([1.5, np.nan]), 2: (np.int64(3), np.True_)})
     assert json.loads((tmp_path / "a").read_text()) == {"x": [1.5, None], "2": [3, True]}

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugin_util import markdown_to_safe_html
-from tensorboard.util.tensor_util import make_ndarray
 
 from bfkit import InputError, bf
 from tests.bf.oracles import plain_passes
@@ -14,7 +13,7 @@ EASY = bf.Task("first", 256, [([3, 1], [3]), ([9], [9])])
 
 
 def events(folder):
-    return EventAccumulator(str(folder), {"scalars": 0, "tensors": 0}).Reload()
+    return EventAccumulator(str(folder), {"scalars": 0, "histograms": 0, "tensors": 0}).Reload()
 
 
 def test_tensorboard_reads_the_history_the_programs_and_the_weights(tmp_path):
@@ -34,11 +33,9 @@ def test_tensorboard_reads_the_history_the_programs_and_the_weights(tmp_path):
     shown = markdown_to_safe_html(texts[-1].tensor_proto.string_val[0])
     assert f"<code>{result.program.replace('<', '&lt;').replace('>', '&gt;')}" in shown
 
-    # Each row of a histogram is a bucket: its left edge, its right edge and its count.
-    histograms = [make_ndarray(each.tensor_proto) for each in read.Tensors("importance_weights")]
-    assert read.SummaryMetadata("importance_weights").plugin_data.plugin_name == "histograms"
-    assert [each[-1, 1] for each in histograms] == pytest.approx(list(history.importance_max))
-    assert all(each[:, 2].sum() == 16 for each in histograms)
+    histograms = [point.histogram_value for point in read.Histograms("importance_weights")]
+    assert [each.max for each in histograms] == history.importance_max.tolist()
+    assert all(sum(each.bucket) == each.num == 16 for each in histograms)
     assert np.ptp(history.importance_max) > 0
 
 
