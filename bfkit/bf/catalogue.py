@@ -20,6 +20,7 @@ from bfkit.errors import InputError
 
 TaskLike = Task | str | os.PathLike[str]
 Values = list[int]
+Rule = Callable[[Values], Values]
 _LONGER = {"shortest": 8, "longest": 24}
 
 
@@ -72,10 +73,6 @@ def _many_repeats(rng: Random) -> Values:
     return [*values, 0]
 
 
-def _of_any_length(sampler: Callable[..., Values]) -> dict:
-    return {"sampler": sampler, "longer": partial(sampler, **_LONGER)}
-
-
 def _first_run(values: Values) -> Values:
     return values[: values.index(0)] if 0 in values else values
 
@@ -96,35 +93,33 @@ def _riffle(x: Values) -> Values:
     return from_both_ends[: len(x)] + [0] * (len(x) % 2)
 
 
-def _listwise(rule: Callable[[Values], Values], longest: int = 6, below: int = 256) -> dict:
+def _without_repeats(x: Values) -> Values:
+    return [*(value for value, _ in itertools.groupby(_first_run(x))), 0]
+
+
+def _any_length(rule: Rule, sampler: Callable[..., Values], **options: Any) -> dict:
+    """This and the next two give the arguments of `Task.from_function`."""
+    return {"function": rule, "sampler": sampler, "longer": partial(sampler, **_LONGER)} | options
+
+
+def _listwise(rule: Rule, longest: int = 6, below: int = 256) -> dict:
     sampler = partial(_values, longest=longest, below=below)
-    return {"function": lambda values: rule(_first_run(values))} | _of_any_length(sampler)
+    return _any_length(lambda values: rule(_first_run(values)), sampler)
 
 
-def _constant(output: Values) -> dict:
-    return {"function": lambda _: output, "sampler": lambda _: [], "base": 27}
+def _numbers(rule: Rule, count: int, base: int, **options: Any) -> dict:
+    sampler = partial(_cells, count=count, base=base)
+    return {"function": rule, "sampler": sampler, "base": base} | options
 
 
+_SUMS = [[7, 0], [0, 3], [2, 1], [250, 6], [200, 99]]
 _PAPER: dict[str, dict[str, Any]] = {
     "reverse": _listwise(lambda x: [*x[::-1], 0]),
-    "remove-char": _listwise(lambda x: [*(v for v in x if v != 1), 0])
-    | _of_any_length(_with_a_one),
-    "count-char": _listwise(lambda x: [x.count(1)])
-    | _of_any_length(_with_many_ones)
-    | {"base": 27},
-    "add": {
-        "function": lambda pair: [sum(pair) % 256, 0],
-        "sampler": partial(_cells, count=2, base=256),
-        "cases": 9,
-        "include": [[7, 0], [0, 3], [2, 1], [250, 6], [200, 99]],
-    },
-    "bool-logic": {
-        "function": _logic,
-        "sampler": partial(_cells, count=3, base=2),
-        "base": 2,
-        "include": list(itertools.product((0, 1), repeat=3)),
-    },
-    "print-hello": _constant([8, 5, 12, 12, 15]),
+    "remove-char": _any_length(lambda x: [*(v for v in _first_run(x) if v != 1), 0], _with_a_one),
+    "count-char": _any_length(lambda x: [_first_run(x).count(1)], _with_many_ones, base=27),
+    "add": _numbers(lambda pair: [sum(pair) % 256, 0], 2, 256, cases=9, include=_SUMS),
+    "bool-logic": _numbers(_logic, 3, 2, include=list(itertools.product((0, 1), repeat=3))),
+    "print-hello": _numbers(lambda _: [8, 5, 12, 12, 15], 0, 27),
     "echo-twice": _listwise(lambda x: [*x, 0] * 2),
     "echo-thrice": _listwise(lambda x: [*x, 0] * 3),
     "copy-reverse": _listwise(lambda x: [*x, 0, *x[::-1], 0, *x, 0]),
@@ -140,28 +135,17 @@ _PAPER: dict[str, dict[str, Any]] = {
     "echo-alternating": _listwise(lambda x: [*x[0::2], *x[1::2], 0], 8, 20),
     "echo-half": _listwise(lambda x: [*x[: len(x) // 2], 0], 9, 20),
     "length": _listwise(lambda x: [len(x)], 14),
-    "echo-second-seq": {"function": partial(_nth_run, 2)} | _of_any_length(_two_runs),
-    "echo-nth-seq": {"function": lambda v: _nth_run(v[0], v[1:])} | _of_any_length(_numbered_runs),
-    "substring": {"function": lambda v: v[2 + v[0] :][: v[1]]} | _of_any_length(_slice_and_values),
-    "divide-2": {"function": lambda v: [v[0] // 2], "sampler": partial(_cells, count=1, base=256)},
-    "dedup": _listwise(lambda x: [*(v for v, _ in itertools.groupby(x)), 0])
-    | {"sampler": _repeats, "longer": _many_repeats},
+    "echo-second-seq": _any_length(partial(_nth_run, 2), _two_runs),
+    "echo-nth-seq": _any_length(lambda v: _nth_run(v[0], v[1:]), _numbered_runs),
+    "substring": _any_length(lambda v: v[2 + v[0] :][: v[1]], _slice_and_values),
+    "divide-2": _numbers(lambda v: [v[0] // 2], 1, 256),
+    "dedup": _any_length(_without_repeats, _repeats, longer=_many_repeats),
 }
-
+_THREE_LETTERS = partial(_values, shortest=3, longest=3, below=27)
 _WARM_UPS: dict[str, dict[str, Any]] = {
-    "count-up": {
-        "function": lambda v: [(v[0] + k) % 27 for k in range(6)],
-        "sampler": partial(_cells, count=1, base=27),
-        "base": 27,
-        "cases": 8,
-    },
-    "print-8-9": _constant([8, 9]),
-    "reverse-three": {
-        "function": lambda v: v[::-1],
-        "sampler": partial(_values, shortest=3, longest=3, below=27),
-        "base": 27,
-        "cases": 8,
-    },
+    "count-up": _numbers(lambda v: [(v[0] + k) % 27 for k in range(6)], 1, 27, cases=8),
+    "print-8-9": _numbers(lambda _: [8, 9], 0, 27),
+    "reverse-three": _numbers(lambda v: v[::-1], 3, 27, cases=8, sampler=_THREE_LETTERS),
     "echo": _listwise(lambda x: [*x, 0]),
 }
 

@@ -26,7 +26,7 @@ def _score(
 ) -> tuple[np.ndarray, np.ndarray]:
     max_length = validate.whole("max_length", max_length, 1)
     bonuses = np.maximum(1 - validate.flag("simplify", simplify) * lengths / max_length, 0)
-    return score_rows(tokens, lengths, bonuses, task.packed, task.base, MAX_STEPS)
+    return score_rows((tokens, lengths, bonuses), task.packed, task.base, MAX_STEPS)
 
 
 def check_tokens(tokens: ArrayLike) -> np.ndarray:

@@ -114,7 +114,7 @@ class Task:
         return cls(name, base, training, unseen, draw, longer=long, longer_sampler=stretch)
 
     @cached_property
-    def packed(self) -> "Packed":
+    def packed(self) -> tuple:
         return pack(self.cases)
 
     def check_printable(self) -> None:
@@ -145,17 +145,8 @@ class Task:
 
 def failed(code: str, cases: Sequence[Case], base: int, steps: int = MAX_STEPS) -> list[Case]:
     """The cases that `code` does not pass."""
-    score = partial(score_rows, *as_rows([code]), np.ones(1))
+    score = partial(score_rows, (*as_rows([code]), np.ones(1)))
     return [case for case in cases if score(pack([case], steps), base, steps)[1][0] != CORRECT]
-
-
-class Packed(NamedTuple):
-    """Cases as the compiled code reads them: one padded row each."""
-
-    inputs: np.ndarray
-    targets: np.ndarray
-    target_lengths: np.ndarray
-    input_lengths: np.ndarray
 
 
 def _padded(rows: list[list[int]]) -> np.ndarray:
@@ -172,11 +163,12 @@ def _padded(rows: list[list[int]]) -> np.ndarray:
     return table
 
 
-def pack(cases: Sequence[Case], steps: int = MAX_STEPS) -> Packed:
+def pack(cases: Sequence[Case], steps: int = MAX_STEPS) -> tuple:
+    """Cases as compiled code reads them: (inputs, outputs, outputs' lengths, inputs' lengths)."""
     # No run reads more values than it has steps.
     inputs, outputs = [case.input[:steps] for case in cases], [case.output for case in cases]
     lengths = [np.array([len(row) for row in rows], np.int32) for rows in (outputs, inputs)]
-    return Packed(_padded(inputs), _padded(outputs), *lengths)
+    return _padded(inputs), _padded(outputs), *lengths
 
 
 def visible_input(values: Sequence[int]) -> tuple[int, ...]:

@@ -22,6 +22,17 @@ _LEAN: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrappe
 kernel: Any = partial(cached, nogil=True, **_LEAN)
 allocating: Any = partial(cached, nogil=True, error_model="numpy")
 signed: Any = np.int64  # in compiled code, int() would leave an unsigned number unsigned
+Record = Any  # a row of a structured array, which compiled code takes by address and may change
+
+
+def record(**fields: Any) -> np.dtype:
+    """A type of record. Each field is a type, or a type and a length. Put the widest first."""
+    return np.dtype(list(fields.items()))
+
+
+def blank(kind: np.dtype, count: int = 1) -> Any:
+    """Records of zeros, whose fields are attributes in Python as they are in compiled code."""
+    return np.zeros(count, kind).view(np.recarray)
 
 
 class _ForLinkingOnly(JITCodeLibrary):

@@ -11,19 +11,10 @@ from bfkit.bf.machine import CLOSE, END, LEFT, MINUS, OPEN, PLUS, READ, RIGHT, W
 
 CORRECT, WRONG, STEP_LIMIT = range(3)
 
-OPERATION = np.dtype(
-    [
-        # Since `<` stops at cell 0, any string of moves takes the head to max(head + move, floor).
-        ("move", np.int32),
-        ("floor", np.int32),
-        ("add", np.int32),
-        ("action", np.int32),
-        ("steps", np.int32),
-        ("partner", np.int32),
-        ("innermost", np.int32),
-        ("waiting", np.int32),  # working space: a stack of open brackets
-    ]
-)
+# Since `<` stops at cell 0, any string of moves takes the head to max(head + move, floor).
+# `waiting` is working space: a stack of open brackets.
+_FIELDS = "move", "floor", "add", "action", "steps", "partner", "innermost", "waiting"
+OPERATION = np.dtype([(name, np.int32) for name in _FIELDS])
 _ENDLESS = -1
 
 
@@ -74,24 +65,14 @@ def _turns_to_zero(cell: int, change: int, base: int, most: int) -> int:
 
 
 @inner
-def _skip_turns(
-    ops: np.ndarray,
-    closing: int,
-    tape: np.ndarray,
-    head: int,
-    base: int,
-    steps_left: int,
-    input_left: bool,
-    output_matters: bool,
-) -> tuple[int, int]:
+def _skip_turns(loop: np.ndarray, tape: np.ndarray, head: int, base: int, left: tuple) -> tuple:
     """Do all but the last turn of an innermost loop that has come back to the same cell.
 
     Returns the steps that this took, or _ENDLESS, and the number of values written.
     """
-    first = ops[closing].partner + 1
+    steps_left, input_left, output_matters = left
     at, steps, change, reads, writes, overwritten = head, 0, signed(0), 0, 0, False
-    for i in range(first, closing + 1):
-        op = ops[i]
+    for op in loop:
         at = max(at + op.move, op.floor)
         steps += op.steps
         reads += op.action == READ
@@ -110,27 +91,20 @@ def _skip_turns(
     if turns == _ENDLESS or turns * steps >= steps_left:
         return _ENDLESS, 0
     # A cell that the loop reads into goes wrong here, but the last turn overwrites it.
-    for i in range(first, closing + 1):
-        at = max(at + ops[i].move, ops[i].floor)
-        tape[at] = (tape[at] + (turns - 1) * ops[i].add) % base
+    for op in loop:
+        at = max(at + op.move, op.floor)
+        tape[at] = (tape[at] + (turns - 1) * op.add) % base
     return (turns - 1) * steps, (turns - 1) * writes
 
 
 @inner
-def _distance(
-    ops: np.ndarray,
-    count: int,
-    tape: np.ndarray,
-    values: np.ndarray,
-    target: np.ndarray,
-    base: int,
-    max_steps: int,
-) -> int:
-    """How far the output is from `target`, or _ENDLESS. The tape is zeros before and after."""
+def _distance(ops: np.ndarray, tape: np.ndarray, case: tuple, base: int, max_steps: int) -> int:
+    """How far the output is from the target, or _ENDLESS. The tape is zeros before and after."""
+    values, target = case
     # Not a bare 0, for which numba would compile the functions below once more.
     at = head = reach = read = written = steps = distance = signed(0)
     last_head, fresh_from = -1, -1  # of the innermost loop now running
-    while at < count:
+    while at < len(ops):
         op = ops[np.uint64(at)]
         head = max(head + op.move, op.floor)
         reach = max(reach, head)
@@ -151,51 +125,36 @@ def _distance(
         elif op.action == CLOSE and cell:
             if steps >= max_steps:
                 break
-            if op.innermost:
-                if head == last_head:
-                    skipped, writes = _skip_turns(
-                        ops, at, tape, head, base, max_steps - steps,
-                        read < len(values), written < len(target),
-                    )  # fmt: skip
-                    if skipped == _ENDLESS:
-                        break
-                    steps += skipped
-                    written += writes
-                    distance += writes * base
-                elif head > last_head >= 0:
-                    # Far enough into blank tape, with nothing to read, each turn is like the last.
-                    if fresh_from < 0:
-                        span, reads = 0, False
-                        for i in range(op.partner + 1, at + 1):
-                            span += abs(ops[i].move) + ops[i].floor
-                            reads |= ops[i].action == READ
-                        if read >= len(values) or not reads:
-                            fresh_from = reach + 2 * span
-                    elif head > fresh_from:
-                        break
-                last_head = head
-            at = op.partner
+            if op.innermost and head == last_head:
+                left = max_steps - steps, read < len(values), written < len(target)
+                skipped, writes = _skip_turns(ops[op.partner + 1 : at + 1], tape, head, base, left)
+                if skipped == _ENDLESS:
+                    break
+                steps += skipped
+                written += writes
+                distance += writes * base
+            elif op.innermost and head > last_head >= 0:
+                # Far enough into blank tape, with nothing to read, each turn is like the last.
+                if fresh_from < 0:
+                    span, reads = 0, False
+                    for inside in ops[op.partner + 1 : at + 1]:
+                        span += abs(inside.move) + inside.floor
+                        reads |= inside.action == READ
+                    if read >= len(values) or not reads:
+                        fresh_from = reach + 2 * span
+                elif head > fresh_from:
+                    break
+            at, last_head = op.partner, head
         at += 1
-    for i in range(reach + 1):
-        tape[i] = 0
-    if at < count or steps >= max_steps:
+    tape[: reach + 1] = 0
+    if at < len(ops) or steps >= max_steps:
         return _ENDLESS
     return distance + base * max(len(target) - written, 0)
 
 
 @kernel
-def _score_rows(
-    tokens: np.ndarray,
-    lengths: np.ndarray,
-    bonuses: np.ndarray,
-    cases: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
-    base: int,
-    max_steps: int,
-    ops: np.ndarray,
-    tape: np.ndarray,
-    rewards: np.ndarray,
-    statuses: np.ndarray,
-) -> None:
+def _score_rows(programs: tuple, cases: tuple, base: int, max_steps: int, room: tuple) -> None:
+    (tokens, lengths, bonuses), (ops, tape, rewards, statuses) = programs, room
     inputs, targets, target_lengths, input_lengths = cases
     for row in range(len(tokens)):
         count = _translate(tokens[row], lengths[row], base, ops)
@@ -203,7 +162,7 @@ def _score_rows(
         for case in range(len(inputs)):
             values = inputs[case, : input_lengths[case]]
             target = targets[case, : target_lengths[case]]
-            distance = _distance(ops, count, tape, values, target, base, max_steps)
+            distance = _distance(ops[:count], tape, (values, target), base, max_steps)
             if distance == _ENDLESS:
                 total, status = -2.0, STEP_LIMIT
                 break
@@ -216,19 +175,10 @@ def _score_rows(
         rewards[row], statuses[row] = total / (4 * len(inputs)), status
 
 
-def score_rows(
-    tokens: np.ndarray,
-    lengths: np.ndarray,
-    bonuses: np.ndarray,
-    cases: tuple,
-    base: int,
-    max_steps: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The rewards and statuses of the first `lengths` tokens of each row on packed `cases`."""
-    count, width = tokens.shape
+def score_rows(programs: tuple, cases: tuple, base: int, max_steps: int) -> tuple:
+    """The rewards and statuses, on packed `cases`, of `programs`: (tokens, lengths, bonuses)."""
+    count, width = programs[0].shape
     rewards, statuses = np.empty(count), np.empty(count, np.int8)
     ops, tape = np.empty(width + 1, OPERATION), np.zeros(max_steps + 2 * width + 1, np.int32)
-    _score_rows(
-        tokens, lengths, bonuses, tuple(cases), base, max_steps, ops, tape, rewards, statuses
-    )
+    _score_rows(programs, cases, base, max_steps, (ops, tape, rewards, statuses))
     return rewards, statuses

@@ -9,25 +9,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bfkit.bf._kernels.caching import inner, kernel
+from bfkit.bf._kernels.caching import Record, blank, inner, kernel, record
 from bfkit.bf._pretraining import examples, regularity
 from bfkit.bf._pretraining.examples import BITS, KINDS, NOTHING, SMALL_VALUES, WIDTH, run_once
+from bfkit.bf._pretraining.features import occurrences
 from bfkit.bf._solver import words
-from bfkit.bf._solver.behaviour import Scratch, mix
-from bfkit.bf._solver.mutation import Dice, below, loaded_dice, mutate, tidy
+from bfkit.bf._solver.behaviour import DRAFT, copy, mix
+from bfkit.bf._solver.mutation import below, load_dice, mutate, tidy
 from bfkit.bf.machine import LEFT, RIGHT
 
 LONGEST, MOST_OUTPUTS = 47, 48  # 47 characters leave room for the end token in 48
-PROGRAM = np.dtype(
-    [
-        ("behaviour", np.int64),  # a hash of the outputs on the probes
-        ("rules", np.int64),  # a hash of the rules that describe them
-        ("cost", np.float32),
-        ("standing", np.float32),  # the cost, plus a charge for cheaper programs with these rules
-        ("size", np.uint8),  # in characters
-        ("length", np.uint8),  # in tokens, of which some stand for whole loops
-        ("code", np.uint8, LONGEST + 3),
-    ]
+PROGRAM = record(
+    behaviour=np.int64,  # a hash of the outputs on the probes
+    rules=np.int64,  # a hash of the rules that describe them
+    cost=np.float32,
+    standing=np.float32,  # the cost, plus a charge for cheaper programs with these rules
+    size=np.uint8,  # in characters
+    length=np.uint8,  # in tokens, of which some stand for whole loops
+    code=(np.uint8, LONGEST + 3),
 )
 _IGNORING_THE_KIND, _SAMENESS, _VARIETY, _CROWDING, _COSTLIEST = 7.0, 14.0, 2.2, 0.7, 30.0
 # What branches on its input looks irregular, however plain it is, so there length counts for more.
@@ -94,24 +93,16 @@ def _sameness(digests: np.ndarray) -> float:
     """By how much the commonest output's share of the cases passes a half."""
     most = 0
     for digest in digests:
-        alike = 0
-        for other in digests:
-            alike += other == digest
-        most = max(most, alike)
+        most = max(most, occurrences(digests, digest))
     return max(most / len(digests) - 0.5, 0.0)
 
 
 @inner
 def _variety(outputs: np.ndarray, counts: np.ndarray) -> float:
     """Favours outputs that grow and hold different values, or saying little would always win."""
-    different, output, growth = 0, outputs[0], 1
-    for count in counts:
-        growth = max(growth, counts[0] - count + 1)
+    different, output, growth = 0, outputs[0], counts[0] - counts.min() + 1
     for i in range(counts[0]):
-        new = True
-        for k in range(i):
-            new &= output[k] != output[i]
-        different += new
+        different += occurrences(output[:i], output[i]) == 0
     return np.log(min(max(different, 1), growth, 4))
 
 
@@ -130,22 +121,20 @@ def _treats_alike(probes: Probes, outputs: np.ndarray, counts: np.ndarray) -> bo
 
 @kernel
 def _breed(
-    parents: np.ndarray, probes: Probes, limit: float, dice: Dice, room: tuple, found: np.ndarray
+    parents: np.ndarray, probes: Probes, limit: float, dice: Record, room: tuple, found: np.ndarray
 ) -> int:
     """Mutate each parent once, and put the children worth keeping in `found`.
 
     `memory` holds (behaviour, size) for as many behaviours as it has room for.
     """
-    scratch, memory, outputs, counts, digests, space = room
-    code, kept = scratch.code, 0
+    draft, memory, outputs, counts, digests, space = room
+    code, kept = draft.code, 0
     for parent in parents:
-        donor = parents[below(dice, len(parents))]
-        for i in range(parent.length):
-            code[i] = parent.code[i]
-        edits = 1 + below(dice, 1 + below(dice, 4))
-        length = mutate(code, parent.length, edits, donor.code[: donor.length], 32, dice)
-        length, size = tidy(code, length, scratch.jumps), 0
-        for i in range(length):
+        donor, edits = parents[below(dice, len(parents))], 1 + below(dice, 1 + below(dice, 4))
+        mutate(draft, parent.code[: parent.length], donor.code[: donor.length], edits, 32, dice)
+        tidy(draft)
+        size = 0
+        for i in range(draft.length):
             size += words.LENGTHS[code[i]]
             if i and code[i - 1] == LEFT and code[i] == RIGHT:
                 size += LONGEST
@@ -153,13 +142,13 @@ def _breed(
             continue
         behaviour = written = 0
         for case in range(len(counts)):
-            written = run_once(scratch, length, probes.inputs[case], probes.base, probes.steps)
+            written = run_once(draft, probes.inputs[case], probes.base, probes.steps, MOST_OUTPUTS)
             if written < 0 or (written == 0 and case == 1 and counts[0] == 0):
                 written = -1
                 break
             digest = mix(written, 1000)
             for i in range(written):
-                outputs[case, i], digest = scratch.output[i], mix(digest, scratch.output[i])
+                outputs[case, i], digest = draft.output[i], mix(digest, draft.output[i])
             counts[case], digests[case], behaviour = written, digest, mix(behaviour, digest)
         slot = memory[behaviour & (_MEMORY - 1)]
         if written < 0 or (slot[0] == behaviour and slot[1] <= size):
@@ -172,18 +161,16 @@ def _breed(
         slot[0], slot[1] = behaviour, size
         if cost <= limit:
             child = found[kept]
-            child.behaviour, child.size, child.length = behaviour, size, length
-            child.cost, child.rules = cost, rules
-            for i in range(length):
-                child.code[i] = code[i]
+            child.behaviour, child.size, child.cost, child.rules = behaviour, size, cost, rules
+            child.length = copy(code[: draft.length], child.code)
             kept += 1
     return kept
 
 
 def breed(archives: list, mutants: int, room: int, rng: np.random.Generator) -> list[np.ndarray]:
     """One round: each kind's archive, cheapest first, after its share of `mutants`."""
-    dice = loaded_dice(int(rng.integers(2**63, dtype=np.uint64)), 0.03, 0, 0, False)
-    scratch, bred = Scratch.blank(MOST_OUTPUTS), []
+    dice = load_dice(int(rng.integers(2**63, dtype=np.uint64)), 0.03, 0, 0, False)
+    draft, bred = blank(DRAFT)[0], []
     everyone = np.concatenate([np.zeros(1, PROGRAM), *(old[: len(old) // 8] for old in archives)])
     for kind, (old, (_, _, share)) in enumerate(zip(archives, KINDS.values())):
         count, most = max(int(mutants * share), 1), max(int(room * share), 1)
@@ -198,7 +185,7 @@ def breed(archives: list, mutants: int, room: int, rng: np.random.Generator) -> 
         outputs = np.zeros((len(cases.inputs), MOST_OUTPUTS + 2), np.int32)
         counts = np.zeros(len(outputs), np.int32)
         work = outputs, counts, np.zeros(len(counts), np.int64), np.zeros(regularity.ROOM, np.int64)
-        kept = _breed(parents, cases, limit, dice, (scratch, memory, *work), found)
+        kept = _breed(parents, cases, limit, dice, (draft, memory, *work), found)
         bred.append(_ranked(np.concatenate([old, found[:kept]]))[:most])
     return bred
 

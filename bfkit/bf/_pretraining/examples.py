@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bfkit.bf._kernels.caching import allocating, inner, kernel, shared, signed
-from bfkit.bf._pretraining.features import FEATURES, describe_packed
-from bfkit.bf._solver.behaviour import Scratch, execute
-from bfkit.bf.machine import CLOSE, MAX_STEPS, OPEN
+from bfkit.bf._kernels.caching import Record, allocating, blank, inner, kernel, shared, signed
+from bfkit.bf._pretraining.features import FEATURES, describe_packed, occurrences
+from bfkit.bf._solver.behaviour import DRAFT, copy, execute
+from bfkit.bf.machine import CLOSE, END, MAX_STEPS, OPEN
 from bfkit.bf.task import Case
 
 MOST_OUTPUTS, _STYLES_TRIED = 100, 6
@@ -86,50 +86,46 @@ def draw_input(rng: Generator, kind: int, high: int, length: int, row: np.ndarra
 
 
 @inner
-def run_once(scratch: Scratch, length: int, values: np.ndarray, base: int, limit: int) -> int:
+def run_once(draft: Record, values: np.ndarray, base: int, steps: int, room: int) -> int:
     """The number of values written, or -1 for a run that did not end. The tape is left blank."""
-    limits = limit, MAX_STEPS, len(scratch.output) - 2, signed(0)
-    finished, _, written, _, _, reach = execute(scratch, length, values, base, limits)
-    for i in range(reach + 1):
-        scratch.tape[i] = 0
+    limits = steps, MAX_STEPS, room, signed(0)
+    finished, _, written, _, _, reach = execute(draft, values, base, limits)
+    draft.tape[: reach + 1] = 0
     return written if finished else -1
 
 
 def _new_table(count: int) -> tuple:
-    """Room for cases, laid out as `task.Packed`."""
+    """Room for cases, laid out as by `task.pack`."""
     inputs, outputs = (np.zeros((count, width), np.int32) for width in (WIDTH, MOST_OUTPUTS + 2))
     return inputs, outputs, np.zeros(count, np.int32), np.zeros(count, np.int32)
 
 
 @kernel
 def _fill(
-    tokens: np.ndarray, kind: int, count: int, rng: Generator, scratch: Scratch, table: tuple
+    tokens: np.ndarray, kind: int, count: int, rng: Generator, draft: Record, table: tuple
 ) -> int:
     """Put `count` cases in `table` and return their base, or 0 if the program kept failing."""
     inputs, outputs, output_lengths, input_lengths = table
-    length, innermost, jumps = 0, -1, scratch.jumps
-    while tokens[length]:
-        scratch.code[length] = tokens[length]
-        if tokens[length] == OPEN:
-            jumps[length], innermost = innermost, length
-        elif tokens[length] == CLOSE:
+    draft.length = copy(tokens, draft.code) - occurrences(tokens, END)
+    innermost, jumps = -1, draft.jumps
+    for i in range(draft.length):
+        if tokens[i] == OPEN:
+            jumps[i], innermost = innermost, i
+        elif tokens[i] == CLOSE:
             opening, innermost = innermost, jumps[innermost]
-            jumps[opening], jumps[length] = length, opening
-        length += 1
+            jumps[opening], jumps[i] = i, opening
     for _ in range(_STYLES_TRIED):
         base, high, shortest, longest = _draw_style(rng, kind)
         case = failures = 0
         while case < count and failures <= 1 + case // 2:
             size = _between(rng, shortest, longest)
             input_lengths[case] = draw_input(rng, kind, high, size, inputs[case])
-            written = run_once(scratch, length, inputs[case], base, MAX_STEPS)
+            written = run_once(draft, inputs[case], base, MAX_STEPS, MOST_OUTPUTS)
             if written < 0:
                 failures += 1
-                continue
-            for i in range(written):
-                outputs[case, i] = scratch.output[i]
-            output_lengths[case] = written
-            case += 1
+            else:
+                output_lengths[case] = copy(draft.output[:written], outputs[case])
+                case += 1
         if case == count and output_lengths[:count].any():
             return base
     return 0
@@ -137,14 +133,14 @@ def _fill(
 
 @allocating
 def _describe_all(
-    tokens: np.ndarray, kinds: np.ndarray, rng: Generator, scratch: Scratch, table: tuple
+    tokens: np.ndarray, kinds: np.ndarray, rng: Generator, draft: Record, table: tuple
 ) -> tuple[np.ndarray, np.ndarray]:
     inputs, outputs, output_lengths, input_lengths = table
     contexts = np.zeros((len(tokens), FEATURES), np.float32)
     worked = np.zeros(len(tokens), np.bool_)
     for row in range(len(tokens)):
         count = min(_between(rng, 2, 24), len(inputs))
-        base = _fill(tokens[row], kinds[row], count, rng, scratch, table)
+        base = _fill(tokens[row], kinds[row], count, rng, draft, table)
         if base:
             n, worked[row] = count if input_lengths[:count].any() else 1, True
             cases = inputs[:n], outputs[:n], output_lengths[:n], input_lengths[:n]
@@ -154,12 +150,12 @@ def _describe_all(
 
 def describe_programs(tokens: np.ndarray, kinds: np.ndarray, rng: Generator) -> tuple:
     """A context for each row, from 2 to 16 fresh cases, and whether any could be drawn."""
-    return _describe_all(tokens, kinds, rng, Scratch.blank(MOST_OUTPUTS), _new_table(16))
+    return _describe_all(tokens, kinds, rng, blank(DRAFT)[0], _new_table(16))
 
 
 def draw_cases(tokens: np.ndarray, kind: int, count: int, rng: Generator) -> tuple[int, list[Case]]:
     """A base, and up to `count` cases with different inputs."""
     table = _new_table(count)
-    base = _fill(tokens, kind, count, rng, Scratch.blank(MOST_OUTPUTS), table)
+    base = _fill(tokens, kind, count, rng, blank(DRAFT)[0], table)
     cases = {tuple(x[:n].tolist()): y[:m].tolist() for x, y, m, n in zip(*table) if base}
     return base, [Case(list(x), y) for x, y in cases.items()]

@@ -28,10 +28,18 @@ def gap(value: int, base: int) -> int:
     return value - base if 2 * value > base else value + base if 2 * value <= -base else value
 
 
+@inner
+def occurrences(values: np.ndarray, wanted: int) -> int:
+    found = 0
+    for value in values:
+        found += value == wanted
+    return found
+
+
 @shared
 def find_runs(x: np.ndarray, y: np.ndarray, base: int, runs: np.ndarray) -> int:
     """Fill `runs` greedily, longest and plainest first, and return their number."""
-    count = i = onward = 0
+    found = i = onward = 0
     while i < len(y):
         length, source, stride, offset = 1, -1, 0, gap(y[i], base)
         while i + length < len(y) and y[i + length] == y[i]:
@@ -52,12 +60,12 @@ def find_runs(x: np.ndarray, y: np.ndarray, base: int, runs: np.ndarray) -> int:
                 worth = n - doubt - (0.5 if abs(step) > 1 else 0.0)
                 if worth > best:
                     best, length, source, stride, offset = worth, n, j, step, shift
-        runs[count, LENGTH], runs[count, SOURCE] = length, source
-        runs[count, STRIDE], runs[count, OFFSET] = stride, offset
+        runs[found, LENGTH], runs[found, SOURCE] = length, source
+        runs[found, STRIDE], runs[found, OFFSET] = stride, offset
         if source >= 0:
             onward = source + (length - 1) * stride + 1
-        count, i = count + 1, i + length
-    return count
+        found, i = found + 1, i + length
+    return found
 
 
 @shared
@@ -88,11 +96,7 @@ def _matches(out: np.ndarray, at: int, x: np.ndarray, y: np.ndarray, w: float) -
         at += 13
     for j in range(-4, 11):
         value = _item(x, j) if j < 6 else j - 6  # the last five are the values 0 to 4
-        read = written = 0
-        for other in x:
-            read += other == value
-        for other in y:
-            written += other == value
+        read, written = occurrences(x, value), occurrences(y, value)
         at = _mark(out, at, min(-(-written // read), 4) if read else -1, 0, 4, w)
     return at
 
@@ -112,9 +116,7 @@ def _runs(out: np.ndarray, at: int, x: np.ndarray, runs: np.ndarray, w: float) -
                 for place in (source, end):
                     here = _mark(out, here, place, 0, 3, w)
                     here = _mark(out, here, last - place, 0, 3, w)
-                    zeros = 0
-                    for j in range(place):
-                        zeros += x[j] == 0
+                    zeros = occurrences(x[:place], 0)
                     here = _mark(out, here, zeros, 1, 2, w)
                     out[here] += w * (place > 0 and x[place - 1] == 0)
                     out[here + 1] += w * (x[place] == 0 or _item(x, place + 1) == 0)
@@ -179,10 +181,8 @@ def _quantities(x: np.ndarray, out: np.ndarray) -> None:
     a, b = max(_item(x, 0), 0), max(_item(x, 1), 0)
     out[1], out[2], out[3], out[4] = a, b, max(_item(x, 2), 0), max(_item(x, -1), 0)
     out[5], out[6], out[7], out[8], out[9] = len(x), x.sum(), a + b, a - b, a * b
-    out[10] = a % 2
-    for value in x:
-        if value < 3:
-            out[11 + value] += 1
+    out[10], out[11] = a % 2, occurrences(x, 0)
+    out[12], out[13] = occurrences(x, 1), occurrences(x, 2)
 
 
 @shared
@@ -247,5 +247,5 @@ def describe(cases: Sequence[Case], base: int) -> np.ndarray:
             "every case of this task is longer: add shorter ones"
         )
     out = np.zeros(FEATURES, np.float32)
-    describe_packed(tuple(pack(short[:: -(-len(short) // MOST_CASES)])), base, out)
+    describe_packed(pack(short[:: -(-len(short) // MOST_CASES)]), base, out)
     return out

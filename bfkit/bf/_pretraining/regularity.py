@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bfkit.bf._kernels.caching import inner, signed
-from bfkit.bf._pretraining.features import gap
+from bfkit.bf._pretraining.features import gap, occurrences
 from bfkit.bf._solver.behaviour import mix
 
 ROOM = 512  # of working space: the rules so far, then what came next in each situation
@@ -37,10 +37,7 @@ def _size(value: int) -> float:
 
 @inner
 def _is_known(rule: int, space: np.ndarray) -> bool:
-    known = False
-    for k in range(1, space[0] + 1):
-        known |= space[k] == rule
-    return known
+    return occurrences(space[1 : space[0] + 1], rule) > 0
 
 
 @inner
@@ -123,12 +120,9 @@ def irregularity(
     for count in counts:
         fewest, total = min(fewest, count), total + _SILENCE * (count == 0)
     total += _PER_OUTPUT * fewest
-    for k in range(ROOM):
-        space[k] = 0
+    space[:] = 0
     for case in range(len(inputs)):
-        x, whole = inputs[case, : sizes[case]], 0
-        for value in x:
-            whole += value
+        x, whole = inputs[case, : sizes[case]], inputs[case].sum()
         last, before, repeats, source, older, previous = 0, 0, 0, -1, -1, 0
         for i in range(counts[case]):
             y, left = signed(outputs[case, i]), len(x) - 1 - source

@@ -10,11 +10,10 @@ from functools import partial
 from random import Random
 from typing import Any
 
+from bfkit.bf.catalogue import Rule, Values
 from bfkit.bf.task import Task
 
-Values = list[int]
 Sampler = Callable[[Random], Values]
-Rule = Callable[[Values], Values]
 
 
 def values(shortest: int = 1, longest: int = 6, low: int = 1, high: int = 255) -> Sampler:

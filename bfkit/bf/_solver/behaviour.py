@@ -1,48 +1,42 @@
 """What a program does on one case, compiled: a hash of its effects and how far it is from right."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from bfkit.bf._kernels.caching import inner, signed
+from bfkit.bf._kernels.caching import Record, inner, record, shared, signed
 from bfkit.bf._solver import words
-from bfkit.bf.machine import CLOSE, LEFT, MINUS, OPEN, PLUS, READ, RIGHT, WRITE
+from bfkit.bf.machine import CLOSE, LEFT, MAX_STEPS, MINUS, OPEN, PLUS, READ, RIGHT, WRITE
 
 # The parts of the error, which each attempt weighs in its own way.
 PREFIX, ORDER, EXTRA, LENGTH, NEARNESS, ON_TAPE, EXACT = range(7)
 # A run's readings: five cells from the start, five round the head, and six figures for the whole.
-READINGS, UNDER_HEAD, WRITTEN = 16, 7, 14
-LONGEST, MOST_CASES = 1000, 16  # tokens in a program, and cases in an attempt
+# After them stand the length and the first value of the wanted output.
+READINGS, UNDER_HEAD, WRITTEN, WANTED_LENGTH, WANTED_FIRST = 16, 7, 14, 16, 17
+LONGEST = 1000  # tokens in a program
 _ROOM = 4 * LONGEST  # a buffer this long holds any edit of a program
 _GAP_COST = np.log2(1 + np.arange(256)) / 8
 
-
-class Cases(NamedTuple):
-    inputs: np.ndarray
-    targets: np.ndarray
-    target_lengths: np.ndarray
-    input_lengths: np.ndarray
-    base: int
-    limits: np.ndarray  # [case]: what `execute` takes
-    places: np.ndarray  # [case, value % 256]: a bit for each of the target's first 63 positions
-    weights: np.ndarray  # [case, part of the error]
-
-
-class Scratch(NamedTuple):
-    code: np.ndarray
-    jumps: np.ndarray
-    tape: np.ndarray
-    output: np.ndarray
-    readings: np.ndarray  # [case, reading]: see `frontier`
-
-    @classmethod
-    def blank(cls, outputs: int) -> "Scratch":
-        """With room for that many cells and values written."""
-        code, jumps = np.zeros(_ROOM, np.uint8), np.zeros(_ROOM, np.int32)
-        tape, output = np.zeros(2 * (outputs + _ROOM), np.int64), np.zeros(outputs + 2, np.int64)
-        return cls(code, jumps, tape, output, np.zeros((MOST_CASES + 1, READINGS + 2), np.int64))
+# The program in hand, and the room to run it.
+DRAFT = record(
+    length=int,
+    tape=(int, 2 * (MAX_STEPS + _ROOM)),
+    output=(int, MAX_STEPS + 2),
+    jumps=(np.int32, _ROOM),  # each bracket's partner
+    code=(np.uint8, _ROOM),
+)
+CASE = record(
+    limits=(int, 4),  # what `execute` takes
+    places=(int, 256),  # [value % 256]: a bit for each of the target's first 63 positions
+    weights=(float, 7),  # of the parts of the error
+    readings=(int, READINGS + 2),  # of the last run: see `frontier`
+    parent_error=float,
+    parent_finished=int,
+    input_length=int,
+    width=int,  # of the attempt's longest input, with a 0 after it
+    input=(np.int32, MAX_STEPS + 2),
+    target=(np.int32, MAX_STEPS + 2),
+)
 
 
 @intrinsic
@@ -57,16 +51,22 @@ def mix(digest: int, value: int) -> int:
 
 
 @inner
-def execute(
-    scratch: Scratch, length: int, values: np.ndarray, base: int, limits: np.ndarray | tuple
-) -> tuple[bool, int, int, int, int, int]:
+def copy(source: np.ndarray, target: np.ndarray) -> int:
+    """To the start of `target`. Returns the length. numba's own copy would need to allocate."""
+    for i in range(len(source)):
+        target[i] = source[i]
+    return len(source)
+
+
+@inner
+def execute(draft: Record, values: np.ndarray, base: int, limits: np.ndarray | tuple) -> tuple:
     """(finished, steps, values written, values read, head, last cell used). Dirties the tape.
 
     `limits` are the most steps with a word as one, the most when it is spelled out, the room for
     cells and outputs, and a margin. A head that starts further right may not hit the tape's end.
     """
-    code, jumps, tape, output, _ = scratch
-    step_limit, most_steps, room, margin = limits[0], limits[1], limits[2], limits[3]
+    code, jumps, tape, output = draft.code, draft.jumps, draft.tape, draft.output
+    (step_limit, most_steps, room, margin), length = limits, draft.length
     at = read = written = steps = skipped = 0
     head = reach = margin
     cell, last_turn = signed(0), -1
@@ -126,33 +126,26 @@ def execute(
     return at == length and steps + skipped < most_steps, steps, written, read, head, reach
 
 
-@inner
-def observe(
-    scratch: Scratch, length: int, cases: Cases, case: int
-) -> tuple[bool, float, int, int, int]:
+@shared
+def observe(draft: Record, case: Record, base: int) -> tuple[bool, float, int, int, int]:
     """(finished, error, hash of the final state, hash of the progress made, steps)
 
-    The error is 0 exactly when the case is passed. It fills the case's row of `scratch.readings`.
+    The error is 0 exactly when the case is passed. It takes the case's readings.
     """
-    tape, output, base = scratch.tape, scratch.output, cases.base
-    values, target, places = cases.inputs[case], cases.targets[case], cases.places[case]
-    wanted, limits, weights = cases.target_lengths[case], cases.limits[case], cases.weights[case]
-    finished, steps, written, read, head, reach = execute(scratch, length, values, base, limits)
+    tape, output, readings, weights = draft.tape, draft.output, case.readings, case.weights
+    values, wanted = case.input[: case.width], readings[WANTED_LENGTH]
+    finished, steps, written, read, head, reach = execute(draft, values, base, case.limits)
     if not finished:
-        written = read = head = 0
-        for i in range(reach + 1):
-            tape[i] = 0
-        reach = -1
-    read, readings = min(read, cases.input_lengths[case]), scratch.readings[case]
-    first = max(limits[3] - 1, 0)
+        tape[: reach + 1] = 0
+        written, read, head, reach = 0, 0, 0, -1
+    read, first = min(read, case.input_length), max(case.limits[3] - 1, 0)
     for k in range(5):
         readings[k], readings[5 + k] = tape[first + k], tape[max(head + k - 2, 0)]
-    state = mix(head + 1, read << 16)
-    on_tape = total = used = 0
+    state, on_tape, total, used = mix(head + 1, read << 16), 0, 0, 0
     for i in range(reach + 1):
         state += tape[i] * mix(i, 12345)
         total, used = total + tape[i], used + (tape[i] != 0)
-        on_tape |= places[tape[i] & 255]
+        on_tape |= case.places[tape[i] & 255]
         tape[i] = 0
     readings[10], readings[11], readings[12] = total, used, head
     readings[13], readings[14], readings[15] = read, written, output[0] if written else 0
@@ -161,10 +154,10 @@ def observe(
     unmatched, prefix, gaps = -1, 0, 0.0
     for i in range(written):
         state = mix(state, output[i])
-        matches = unmatched & places[output[i] & 255]
+        matches = unmatched & case.places[output[i] & 255]
         unmatched = signed(np.uint64(unmatched) + np.uint64(matches)) | (unmatched & ~matches)
         if i < wanted:
-            gap = abs(output[i] - target[i])
+            gap = abs(output[i] - case.target[i])
             prefix += prefix == i and gap == 0
             gaps += _GAP_COST[min(gap, base - gap, 255)]
     if finished and prefix == written == wanted:
@@ -180,20 +173,3 @@ def observe(
         + weights[EXACT]
     )
     return finished, error, state, mix(prefix + 1, common << 20), steps
-
-
-@inner
-def write_next_value(scratch: Scratch, length: int, cases: Cases) -> int:
-    """Add the signs and the `.` that write the first case's next value. Returns the new length.
-
-    The program must just have been observed, and have finished on that case.
-    """
-    written, base = scratch.readings[0, WRITTEN], cases.base
-    if written >= cases.target_lengths[0]:
-        return length
-    up = (cases.targets[0, written] - scratch.readings[0, UNDER_HEAD]) % base
-    signs = min(up, base - up, 255)
-    for i in range(signs):
-        scratch.code[length + i] = PLUS if 2 * up <= base else MINUS
-    scratch.code[length + signs] = WRITE
-    return length + signs + 1

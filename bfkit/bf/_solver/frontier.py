@@ -14,30 +14,37 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bfkit.bf._kernels.caching import inner, kernel, signed
-from bfkit.bf._solver import behaviour
-from bfkit.bf._solver.behaviour import MOST_CASES, READINGS, Cases, Scratch, mix, observe
-from bfkit.bf._solver.mutation import Dice, below, mutate, tidy
-from bfkit.bf._solver.words import LENGTHS, SIZES
-from bfkit.bf.machine import MINUS, PLUS
+from bfkit.bf._kernels.caching import Record, inner, kernel, record, shared
+from bfkit.bf._solver import behaviour, words
+from bfkit.bf._solver.behaviour import READINGS, WANTED_FIRST, WANTED_LENGTH, copy, mix, observe
+from bfkit.bf._solver.mutation import below, mutate, splice, tidy
+from bfkit.bf.machine import MINUS, PLUS, WRITE
 
-CAPACITY, CHILDREN = 2**18, 32
-# After its readings, a case's row holds what is wanted; the last row is working space.
-WANTED_LENGTH, WANTED_FIRST = READINGS, READINGS + 1
-_AS_PARENT = -math.inf
+_CAPACITY, _CHILDREN = 2**18, 32
 _RUN_COST = np.diff(np.log2(np.arange(1, 4002)))  # a run of n signs costs 1 + log2(n)
 
 # An entry's cost is infinite once a smaller program has the same behaviour.
-_COUNTED = [("start", np.int32), ("length", np.int32), ("expansions", np.int32)]
-ENTRY = np.dtype([*_COUNTED, ("size", np.float32), ("error", np.float32), ("cost", np.float32)])
-SLOT = np.dtype([("behaviour", np.int64), ("entry", np.int64)])
-TICKET = np.dtype([("priority", np.float32), ("entry", np.int32)])
-ENTRIES, TEXT_USED, PROGRAMS, STEPS, CLOSEST = range(5)
+_ENTRY = record(start="i4", length="i4", expansions="i4", size="f4", error="f4", cost="f4")
+ARCHIVE = record(
+    programs=int,  # run so far, in all attempts
+    steps=int,
+    count=int,  # of entries
+    text_used=int,
+    closest=int,
+    patterns=(int, READINGS),  # the crowds of the last program's patterns
+    slots=(record(behaviour=int, entry=int), 2 * _CAPACITY),  # a hash table; behaviour 0 is free
+    entries=(_ENTRY, _CAPACITY),
+    queue=(record(priority="f4", entry="i4"), _CAPACITY),  # a binary heap of all entries
+    crowds=(np.int32, _CAPACITY),
+    recent=(np.uint16, _CAPACITY),  # fingerprints of programs run lately
+    text=(np.uint8, 64 * _CAPACITY),
+)
 
 
 class Plan(NamedTuple):
     """What one attempt takes for close, and for worth a look."""
 
+    base: int
     cases: int
     smallness: int  # each case is the smallest of this many
     parts: np.ndarray  # the weight of each part of the error
@@ -57,81 +64,44 @@ class Plan(NamedTuple):
     smaller_than: float = 0.0
 
 
-class Archive(NamedTuple):
-    entries: np.ndarray
-    text: np.ndarray
-    slots: np.ndarray  # a hash table from behaviour to entry; behaviour 0 marks a free slot
-    crowds: np.ndarray
-    recent: np.ndarray  # fingerprints of programs run lately
-    queue: np.ndarray  # a binary heap with one ticket for each entry
-    counts: np.ndarray
-    parent_errors: np.ndarray
-    parent_finished: np.ndarray
-
-    @classmethod
-    def empty(cls) -> "Archive":
-        return cls(
-            np.zeros(CAPACITY, ENTRY),
-            np.zeros(64 * CAPACITY, np.uint8),
-            np.zeros(2 * CAPACITY, SLOT),
-            np.zeros(2**18, np.int32),
-            np.zeros(2**18, np.uint16),
-            np.zeros(CAPACITY, TICKET),
-            np.zeros(5, np.int64),
-            np.zeros(MOST_CASES),
-            np.zeros(MOST_CASES, np.bool_),
-        )
-
-
 @inner
-def _size(code: np.ndarray, length: int, run_discount: float) -> float:
-    size, run = 0.0, 0
-    for i in range(length):
-        size += SIZES[code[i]]
+def _size(draft: Record, run_discount: float) -> tuple[float, int]:
+    """What the program is charged, and its number of characters."""
+    code, size, characters, run = draft.code, 0.0, 0, 0
+    for i in range(draft.length):
+        size, characters = size + words.SIZES[code[i]], characters + words.LENGTHS[code[i]]
         if i and code[i] == code[i - 1] and PLUS <= code[i] <= MINUS:
             size -= run_discount * (1 - _RUN_COST[run])
             run += 1
         else:
             run = 0
-    return size
+    return size, characters
 
 
 @inner
-def _characters(code: np.ndarray, length: int) -> int:
-    total = 0
-    for i in range(length):
-        total += LENGTHS[code[i]]
-    return total
-
-
-@inner
-def _pattern(readings: np.ndarray, column: int, cases: int, base: int) -> int:
+def _pattern(cases: np.ndarray, column: int, base: int) -> int:
     """A hash that ignores a constant offset, and is 0 for a reading that never changes."""
     digest = changes = 0
-    for case in range(1, cases):
-        change = readings[case, column] - readings[0, column]
-        changes |= change
-        digest = mix(digest, change + base * (change < 0))
+    for case in range(1, len(cases)):
+        change = cases[case].readings[column] - cases[0].readings[column]
+        digest, changes = mix(digest, change + base * (change < 0)), changes | change
     return digest if changes else 0
 
 
 @inner
-def _staleness(
-    readings: np.ndarray, cases: int, base: int, progress: int, crowds: np.ndarray
-) -> tuple[float, bool]:
-    """log(1 + programs that got as far and share its rarest pattern), and whether it holds a clue.
+def _staleness(archive: Record, cases: np.ndarray, plan: Plan, progress: int) -> float:
+    """The charges for programs that got as far and share its rarest pattern, and for no clue.
 
     A clue is a reading with the pattern of the wanted output's length or first value.
     """
-    length = _pattern(readings, WANTED_LENGTH, cases, base)
-    first = _pattern(readings, WANTED_FIRST, cases, base)
-    rarest, clue = 2**31, False
+    clues = _pattern(cases, WANTED_LENGTH, plan.base), _pattern(cases, WANTED_FIRST, plan.base)
+    rarest, has_clue = 2**31, False
     for column in range(READINGS):
-        pattern = _pattern(readings, column, cases, base)
-        clue |= pattern != 0 and pattern in (length, first)
-        readings[-1, column] = crowd = mix(pattern + 1, progress) & (len(crowds) - 1)
-        rarest = min(rarest, crowds[crowd])
-    return math.log1p(rarest), clue
+        pattern = _pattern(cases, column, plan.base)
+        has_clue |= pattern != 0 and pattern in clues
+        archive.patterns[column] = crowd = mix(pattern + 1, progress) & (_CAPACITY - 1)
+        rarest = min(rarest, archive.crowds[crowd])
+    return plan.novelty * math.log1p(rarest) + plan.clue * (not has_clue)
 
 
 @inner
@@ -158,158 +128,127 @@ def _postpone_first(queue: np.ndarray, count: int, priority: float) -> None:
 
 
 @kernel
-def is_full(counts: np.ndarray) -> bool:
-    return counts[ENTRIES] > CAPACITY - 2 * CHILDREN or counts[TEXT_USED] > 63 * CAPACITY
+def is_full(archive: Record) -> bool:
+    return archive.count > _CAPACITY - 2 * _CHILDREN or archive.text_used > 63 * _CAPACITY
 
 
-@inner
-def _consider(
-    archive: Archive, scratch: Scratch, length: int, cases: Cases, plan: Plan, bar: float
-) -> bool:
-    """Run the program in `scratch`, and keep it if it is new and costs less than `bar`.
+@shared
+def _consider(archive: Record, draft: Record, cases: np.ndarray, plan: Plan, bar: float) -> bool:
+    """Run the draft, and keep it if it is new and costs less than `bar`.
 
-    Returns whether it fits all the cases and is short enough to report. With a `bar` of
-    `_AS_PARENT`, it only notes how the program does on each case.
+    Returns whether it fits all the cases and is short enough to report.
     """
-    entries, slots, counts, code = archive.entries, archive.slots, archive.counts, scratch.code
-    readings, crowds = scratch.readings, archive.crowds
-    counts[PROGRAMS] += 1
-    size = _size(code, length, plan.run_discount)
+    entries, slots, crowds = archive.entries, archive.slots, archive.crowds
+    code = draft.code[: draft.length]
+    archive.programs += 1
+    size, characters = _size(draft, plan.run_discount)
     error = parent_so_far = parent_rest = 0.0
     digest = progress = 0
-    for case in range(len(cases.inputs)):
-        parent_rest += archive.parent_errors[case]
-    for case in range(len(cases.inputs)):
-        finished, miss, state, reached, steps = observe(scratch, length, cases, case)
-        counts[STEPS] += steps
-        if bar == _AS_PARENT:
-            archive.parent_finished[case], archive.parent_errors[case] = finished, miss
-            continue
+    for case in cases:
+        parent_rest += case.parent_error
+    for case in cases:
+        finished, miss, state, reached, steps = observe(draft, case, plan.base)
+        archive.steps += steps
         error += miss
-        parent_so_far += archive.parent_errors[case]
-        parent_rest -= archive.parent_errors[case]
+        parent_so_far += case.parent_error
+        parent_rest -= case.parent_error
         # Most children are hopeless after one case, even if the others go twice as well.
         hope = 0.5 * parent_rest * min(1.0, error / (parent_so_far + 1e-9))
-        if size + error + hope > bar or (archive.parent_finished[case] and not finished):
+        if size + error + hope > bar or (case.parent_finished and not finished):
             return False
         digest, progress = mix(digest, state), mix(progress, reached)
-    if bar == _AS_PARENT:
-        return False
 
-    is_small = size < plan.smaller_than
-    fits = error == 0 and (is_small or _characters(code, length) < plan.shorter_than)
-    digest |= 1
-    slot = (digest >> 8) & (len(slots) - 1)
+    fits = error == 0 and (size < plan.smaller_than or characters < plan.shorter_than)
+    slot, digest, crowd = digest >> 8 & (len(slots) - 1), digest | 1, progress & (_CAPACITY - 1)
     while slots[slot].behaviour and slots[slot].behaviour != digest:
         slot = (slot + 1) & (len(slots) - 1)
-    crowd = progress & (len(crowds) - 1)
     cost = size + error + plan.crowding * math.log1p(crowds[crowd])
     if slots[slot].behaviour:
         rival = entries[slots[slot].entry]
         if size > rival.size - 0.01:
-            if size < rival.size + 0.01 and length == rival.length:
-                # An equal takes its place: it does the same, but has other neighbours.
-                for i in range(length):
-                    archive.text[rival.start + i] = code[i]
+            if size < rival.size + 0.01 and draft.length == rival.length:
+                copy(code, archive.text[rival.start :])  # the same effect, but other neighbours
             return fits
         cost, rival.cost = rival.cost - rival.size + size, np.inf
     else:
         if plan.novelty and cost <= bar:
-            stale, clue = _staleness(readings, len(cases.inputs), cases.base, progress, crowds)
-            cost += plan.novelty * stale + plan.clue * (not clue)
+            cost += _staleness(archive, cases, plan, progress)
         if cost > bar:
             return fits
         crowds[crowd] += 1
-        for column in range(READINGS if plan.novelty else 0):  # the patterns that were just seen
-            crowds[readings[-1, column]] += 1
+        for column in range(READINGS if plan.novelty else 0):
+            crowds[archive.patterns[column]] += 1
 
-    index = counts[ENTRIES]
-    slots[slot].behaviour, slots[slot].entry = digest, index
-    entry = entries[index]
-    entry.start, entry.length, entry.expansions = counts[TEXT_USED], length, 0
+    slots[slot].behaviour, slots[slot].entry = digest, archive.count
+    entry, closest = entries[archive.count], entries[archive.closest]
+    entry.start, entry.length, entry.expansions = archive.text_used, draft.length, 0
     entry.size, entry.error, entry.cost = size, error, cost
-    for i in range(length):
-        archive.text[entry.start + i] = code[i]
-    counts[ENTRIES] += 1
-    counts[TEXT_USED] += length
-    _enqueue(archive.queue, index, cost)
-    closest = entries[counts[CLOSEST]]
+    _enqueue(archive.queue, archive.count, cost)
     if entry.error + 0.01 * size < closest.error + 0.01 * closest.size:
-        counts[CLOSEST] = index
+        archive.closest = archive.count
+    archive.count += 1
+    archive.text_used += copy(code, archive.text[entry.start :])
     return fits
 
 
 @inner
-def _load(archive: Archive, index: int, scratch: Scratch) -> int:
-    entry = archive.entries[index]
-    for i in range(entry.length):
-        scratch.code[i] = archive.text[entry.start + i]
-    return signed(entry.length)  # one integer type, so that its users compile once
+def _ran_lately(recent: np.ndarray, draft: Record, bar: float) -> bool:
+    """A program that was turned away deserves another try once the bar has moved."""
+    digest = int(bar / 2) << 40
+    for i in range(draft.length):
+        digest = digest * 131 + draft.code[i]
+    digest = mix(mix(digest, draft.length), 0)
+    slot, fingerprint = digest & (len(recent) - 1), digest >> 40 & 0xFFFF
+    previous, recent[slot] = recent[slot], fingerprint
+    return previous == fingerprint
 
 
 @inner
-def _ran_lately(recent: np.ndarray, code: np.ndarray, length: int, bar: float) -> bool:
-    """A program that was turned away deserves another try once the bar has moved."""
-    digest = int(bar / 2) << 40
-    for i in range(length):
-        digest = digest * 131 + code[i]
-    digest = mix(mix(digest, length), 0)
-    slot, fingerprint = digest & (len(recent) - 1), digest >> 40 & 0xFFFF
-    seen = recent[slot] == fingerprint
-    recent[slot] = fingerprint
-    return seen
+def _write_next_value(draft: Record, case: Record, base: int) -> None:
+    """Add the signs and the `.` that write the next value of a case that it has just run."""
+    written, cell = case.readings[behaviour.WRITTEN], case.readings[behaviour.UNDER_HEAD]
+    if case.parent_finished and written < case.readings[WANTED_LENGTH]:
+        up = (case.target[written] - cell) % base
+        splice(draft, draft.length, 0, min(up, base - up, 255), PLUS if 2 * up <= base else MINUS)
+        splice(draft, draft.length, 0, 1, WRITE)
 
 
 @kernel
 def expand(
-    archive: Archive,
-    scratch: Scratch,
-    cases: Cases,
-    plan: Plan,
-    dice: Dice,
-    given: int,
-    limits: tuple,
-) -> int:
-    """Returns the length of a fit that it leaves in `scratch`, or -1 on reaching a limit.
+    archive: Record, draft: Record, cases: np.ndarray, plan: Plan, dice: Record, limits: tuple
+) -> bool:
+    """Whether it found a fit, which is then the draft, before the `limits` of programs and steps.
 
-    `limits` are counts of programs and steps. If `given` is not -1, it is the length of a program
-    in `scratch`, and only that one is tried.
+    If it is given a draft, whose length is not -1, it tries only that.
     """
-    entries, queue, counts = archive.entries, archive.queue, archive.counts
-    # One loop runs the given program, parents and children, so that its body is compiled once.
-    length, bar, children_bar = given, np.inf, np.inf
-    index = child = children = leap = signed(0)
-    while True:
-        if child < children:
-            edits = 1
-            while below(dice, 16) < leap and edits < 6:
+    if draft.length >= 0:
+        return tidy(draft) and _consider(archive, draft, cases, plan, np.inf)
+    entries, queue = archive.entries, archive.queue
+    while archive.programs < limits[0] and archive.steps < limits[1] and not is_full(archive):
+        parent, bar = entries[queue[0].entry], queue[0].priority + 1 + plan.patience
+        parent.expansions += 1
+        wear, text = math.log1p(parent.expansions), archive.text[parent.start :][: parent.length]
+        _postpone_first(queue, archive.count, parent.cost + plan.patience * wear)
+        if parent.cost == np.inf:
+            continue
+        draft.length = copy(text, draft.code)
+        tidy(draft)
+        archive.programs += 1
+        for case in cases:
+            case.parent_finished, case.parent_error, _, _, steps = observe(draft, case, plan.base)
+            archive.steps += steps
+        for child in range(min(_CHILDREN, limits[0] - archive.programs)):
+            edits = 1  # more, once the near neighbours have been tried
+            while below(dice, 16) < min(3 + int(1.5 * wear), 11) and edits < 6:
                 edits += 1
-            donor = entries[queue[below(dice, min(counts[ENTRIES], 1024))].entry]
-            genes = archive.text[donor.start : donor.start + donor.length]
+            donor = entries[queue[below(dice, min(archive.count, 1024))].entry]
             if child or not plan.run_discount:
-                length = _load(archive, index, scratch)
-                length = mutate(scratch.code, length, edits, genes, cases.base, dice)
-            elif archive.parent_finished[0]:  # the parent is still in `scratch`
-                length = behaviour.write_next_value(scratch, length, cases)
-            child, bar = child + 1, children_bar
-        elif given < 0:
-            if counts[PROGRAMS] >= limits[0] or counts[STEPS] >= limits[1] or is_full(counts):
-                return -1
-            index, children_bar = signed(queue[0].entry), queue[0].priority + 1 + plan.patience
-            parent = entries[index]
-            parent.expansions += 1
-            wear = math.log1p(parent.expansions)
-            _postpone_first(queue, counts[ENTRIES], parent.cost + plan.patience * wear)
-            if parent.cost == np.inf:
-                continue
-            leap = min(3 + int(1.5 * wear), 11)  # longer, once the near neighbours have been tried
-            child, children = 0, min(CHILDREN, limits[0] - counts[PROGRAMS] - 1)
-            length, bar = _load(archive, index, scratch), _AS_PARENT
-        length = tidy(scratch.code, length, scratch.jumps)
-        counts[STEPS] += 50 + 2 * length if child else 0  # roughly what making a child costs
-        skip = length < 0 and bar != _AS_PARENT
-        skip = skip or (child > 0 and _ran_lately(archive.recent, scratch.code, length, bar))
-        if not skip and _consider(archive, scratch, length, cases, plan, bar):
-            return length
-        if given >= 0:
-            return -1
+                genes = archive.text[donor.start : donor.start + donor.length]
+                mutate(draft, text, genes, edits, plan.base, dice)
+            else:
+                _write_next_value(draft, cases[0], plan.base)
+            is_new = tidy(draft) and not _ran_lately(archive.recent, draft, bar)
+            archive.steps += 50 + 2 * draft.length  # roughly what making a child costs
+            if is_new and _consider(archive, draft, cases, plan, bar):
+                return True
+    return False

@@ -3,22 +3,24 @@
 import gc
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
-from random import Random
+from dataclasses import dataclass
 
 from bfkit._support import files, validate
 from bfkit._support.frontend import is_watched, progress_bar
-from bfkit.bf._solver import evidence, words
+from bfkit._support.validate import brief
+from bfkit.bf._solver import words
 from bfkit.bf._solver.attempts import Worker
-from bfkit.bf._solver.judge import Grade, probes
+from bfkit.bf._solver.judge import Grade, Judge, Question, parts, too_few, weigh
 from bfkit.bf.catalogue import as_task
+from bfkit.bf.machine import run
+from bfkit.bf.result import Result
 from bfkit.bf.reward import score
-from bfkit.bf.task import Case, Task
+from bfkit.bf.task import Case, Task, failed
 from bfkit.errors import InputError
 
-_EXTRA_CASES, _EXTRA_LONGER_CASES, _LEAST_SECONDS = 1000, 100, 5
+_LEAST_SECONDS, _MISSES_SHOWN = 5, 10
 # Shortening ends after this many machine steps without a gain: a second for a short program.
 _PATIENCE_PER_CHARACTER, _MOST_PATIENCE = 25_000_000, 800_000_000
 # A program that fits but is not trusted gets this many for each case: more cases, more hope.
@@ -27,22 +29,63 @@ _RIVALS, _STEPS_FOR_RIVALS = 500, 400_000_000  # whichever comes first
 _HISTORY = ["programs", "seconds", "reward", "length", "program"]
 
 
-@dataclass
+@dataclass(kw_only=True)
+class Solution(Result):
+    """The record of a run of `solve`. `history` has a row for each new best program."""
+
+    verdict: str  # verified, unverified, wrong (it fits the training cases only) or unsolved
+    doubt: str | None  # why it is unverified or wrong
+    question: Question | None
+
+    @property
+    def succeeded(self) -> bool:
+        """Whether the program passes every case that is known, the held-out ones too."""
+        return self.verdict in ("verified", "unverified")
+
+    def report(self) -> str:
+        """The program on the first line, and then all that is known about it."""
+        task, program = self.task, self.program
+        lines, misses = [program or "(the empty program)"], []
+        if not self.succeeded:
+            lines.append(f"FAILED on {task.name}: {self.doubt or 'no solution was found'}")
+        for kind, cases, steps in parts(task):
+            missed = failed(program, cases, task.base, steps)
+            misses += [(case, steps) for case in missed]
+            lines.append(f"passes {len(cases) - len(missed)} of {len(cases)} {kind} cases")
+        for (x, y), steps in misses[:_MISSES_SHOWN]:
+            output, status, _ = run(program, x, base=task.base, max_steps=steps)
+            got = brief(output) if status == "success" else status
+            lines.append(f"  input {brief(x)}: wanted {brief(y)}, got {got}")
+        if self.succeeded:
+            lines.append(f"unverified: {self.doubt}" if self.doubt else "verified")
+        if question := self.question:
+            lines.append(
+                f"On the input {question.input} it writes {question.output}, and another program "
+                f"that fits every case writes {question.rival_output}. To decide, add that input "
+                "and its right output to the training cases."
+            )
+        first = f"; the first fit came after {self.programs_to_solve:,}" if self.solved else ""
+        lines.append(f"{self.programs_run:,} programs in {self.seconds:.1f} s{first}")
+        return "\n".join([*lines, *task.notes])
+
+
 class _Record:
     """The best program so far, and how the search came by it."""
 
-    task: Task
-    must_guess: bool  # no case says what to write on a longer list
-    program: str = ""
-    grade: Grade = Grade.WRONG
-    reward: float = -math.inf
-    rows: list[tuple[int, float, float, int, str]] = field(default_factory=list)
-    fits: set[str] = field(default_factory=set)
-    # For each grade, the (programs, seconds) of the first solution.
-    first_solution: dict[Grade, tuple[int, float]] = field(default_factory=dict)
-    # A general program's guesses on longer lists, and the least size of any that made the same.
-    guesses: int | None = None
-    size: float = 0.0
+    def __init__(self, task: Task, judge: Judge) -> None:
+        self.task, self.rivals_wanted = task, _RIVALS if too_few(task) else 0
+        self.must_guess = judge.probes and not judge.longer  # what to write on a longer list
+        lengths = [len(case.input) for case in task.cases]
+        self.doubtful_patience = _DOUBTFUL_PATIENCE * max(len(lengths) * (len(set(lengths)) > 1), 4)
+        self.program, self.grade, self.reward = "", Grade.WRONG, -math.inf
+        self.rows: list[tuple] = []
+        self.fits: set[str] = set()
+        self.first_solution: dict[Grade, tuple] = {}  # its (programs, seconds), for each grade
+        # A general program's guesses on longer lists, and the least size of any that made the same.
+        self.guesses: int | None = None
+        self.size, self.steps_at_gain = 0.0, 0
+        self.adopted: tuple = ()
+        self.offer("", Grade.WRONG, 0, (0, 0.0))
 
     def offer(self, program: str, grade: Grade, guesses: int, effort: tuple[int, float]) -> None:
         reward, status = score(program, self.task)
@@ -61,25 +104,22 @@ class _Record:
             self.fits.add(program)
             self.first_solution.setdefault(grade, effort)
 
-    @property
-    def patience(self) -> float:
-        """How many steps without a gain end the search."""
+    def steer(self, team: list[Worker]) -> bool:
+        """Have them find a solution, then its rivals, then a better one. True means go on."""
+        steps = sum(worker.archive.steps for worker in team)
+        wants_rivals = not self.adopted and len(self.fits) < self.rivals_wanted
+        if self.grade == Grade.WRONG:
+            self.steps_at_gain = steps
+        elif wants_rivals and steps - self.steps_at_gain < _STEPS_FOR_RIVALS:
+            return True
+        elif (best := (self.program, self.grade, self.size)) != self.adopted:
+            self.adopted, self.steps_at_gain = best, steps
+            for worker in team:
+                worker.adopt(*best)
+        wait = steps - self.steps_at_gain
         if self.grade == Grade.GENERAL:
-            return min(_PATIENCE_PER_CHARACTER * len(self.program), _MOST_PATIENCE)
-        if self.grade <= Grade.FITS:
-            return math.inf
-        lengths = [len(case.input) for case in self.task.cases]
-        return _DOUBTFUL_PATIENCE * max(len(lengths) * (len(set(lengths)) > 1), 4)
-
-
-def _stages(task: Task, seed: int, deadline: float) -> list[list[Case]]:
-    """The training cases with more from the sampler, longer ones, and probes. None is held out."""
-    task, rng = replace(task), Random(f"cases {seed}")  # checks again: a case may have been edited
-    longer = evidence.drawn(task, task.longer_sampler, _EXTRA_LONGER_CASES, rng, deadline)
-    longer.sort(key=lambda case: len(case.input))
-    cases = [*task.cases, *evidence.drawn(task, task.sampler, _EXTRA_CASES, rng, deadline)]
-    is_bare, rng = task.sampler is None, Random(f"probes {seed}")
-    return [cases, longer, probes([*cases, *longer], task.base, is_bare, rng)]
+            return wait < min(_PATIENCE_PER_CHARACTER * len(self.program), _MOST_PATIENCE)
+        return self.grade < Grade.HOLDS or wait < self.doubtful_patience
 
 
 def _load_kernels() -> None:
@@ -87,9 +127,8 @@ def _load_kernels() -> None:
     was_collecting = gc.isenabled()
     gc.disable()  # it would spend a tenth of the time on the compiler's objects
     try:
-        nothing = Task("nothing", 2, [Case([], [])])
-        Worker([nothing.cases, [], []], nothing.base, "").advance(1)
-        score("", nothing)
+        Worker(Judge(2, [Case([], [])], [], []), "").advance(1)
+        score("", Task("nothing", 2, [Case([], [])]))
     finally:
         if was_collecting:
             gc.enable()
@@ -104,7 +143,7 @@ def solve(
     workers: int = 1,
     shorten: bool = True,
     progress: bool = True,
-) -> evidence.Solution:
+) -> Solution:
     """Search for a general program that passes the task's cases, then shorten it while that gains.
 
     It stops after `seconds` or `budget` programs, whichever comes first; None lifts either limit.
@@ -134,43 +173,38 @@ def solve(
         # Compiling cannot be cut short, and must not leave the search with no time at all.
         ready = time.perf_counter()
         deadline = max(start + limit, ready + min(limit / 2, _LEAST_SECONDS))
-        stages = _stages(task, seed, ready + (deadline - ready) / 4)
-        team = [Worker(stages, task.base, f"{seed} {n}") for n in range(workers)]
-        record, interrupted = _Record(task, bool(stages[2]) and not stages[1]), False
-        record.offer("", Grade.WRONG, 0, (0, 0.0))
+        judge = Judge.for_search(task, seed, ready + (deadline - ready) / 4)
+        team, record = [Worker(judge, f"{seed} {n}") for n in range(workers)], _Record(task, judge)
         run_all: Callable = threads.map if workers > 1 else map
-
-        def rounds() -> Iterator[int]:
-            """The workers go in step, so that timing cannot change the result. Yields the steps."""
-            used = 0
-            bar.set_description_str("searching")
+        used, interrupted = 0, False
+        bar.set_description_str("searching")
+        try:
+            # The workers go in step, so that timing cannot change the result.
             while used < allowance and time.perf_counter() < deadline:
                 shares = [(allowance - used + number) // workers for number in range(workers)]
                 found = list(run_all(Worker.advance, team, shares))
-                used, elapsed = sum(w.programs_run for w in team), time.perf_counter() - start
+                used, elapsed = _programs_run(team), time.perf_counter() - start
                 for program, grade, guesses in found:
                     record.offer(program, grade, guesses, (used, elapsed))
                 best = f"reward {record.reward:.3f}, length {len(record.program)}"
                 bar.set_description_str(f"searching: {used:,} programs, {best}", refresh=False)
                 bar.update((used if budget else min(elapsed, limit)) - bar.n)
-                yield sum(worker.steps_run for worker in team)
-
-        try:
-            _search(rounds(), team, record, shorten)
+                if (record.grade == Grade.GENERAL and not shorten) or not record.steer(team):
+                    break
         except KeyboardInterrupt:
             interrupted = True
 
-    first = record.first_solution.get(record.grade)
-    verdict, doubt, question = evidence.weigh(task, record.program, stages, record.fits)
-    return evidence.Solution(
+    programs_to_solve, seconds_to_solve = record.first_solution.get(record.grade, (None, None))
+    verdict, doubt, question = weigh(task, record.program, judge, record.fits)
+    return Solution(
         task=task,
         program=record.program,
-        solved=first is not None,
+        solved=programs_to_solve is not None,
         held_out_accuracy=task.held_out_accuracy(record.program),
         longer_accuracy=task.longer_accuracy(record.program),
-        programs_run=sum(worker.programs_run for worker in team),
-        programs_to_solve=first[0] if first else None,
-        seconds_to_solve=first[1] if first else None,
+        programs_run=_programs_run(team),
+        programs_to_solve=programs_to_solve,
+        seconds_to_solve=seconds_to_solve,
         history=pd.DataFrame(record.rows, columns=_HISTORY),
         interrupted=interrupted,
         verdict=verdict,
@@ -180,19 +214,5 @@ def solve(
     )
 
 
-def _search(rounds: Iterator[int], team: list[Worker], record: _Record, shorten: bool) -> None:
-    """Find a solution, then rivals of it if the cases are too few to verify it, then improve it."""
-    best, steps_at_gain, rivals = None, 0, _RIVALS if evidence.too_few(record.task) else 0
-    for steps in rounds:
-        if record.grade == Grade.GENERAL and not shorten:
-            return
-        if record.grade == Grade.WRONG:
-            steps_at_gain = steps
-        elif not best and len(record.fits) < rivals and steps - steps_at_gain < _STEPS_FOR_RIVALS:
-            continue
-        elif (record.program, record.grade, record.size) != best:
-            best, steps_at_gain = (record.program, record.grade, record.size), steps
-            for worker in team:
-                worker.adopt(*best)
-        if steps - steps_at_gain >= record.patience:
-            return
+def _programs_run(team: list[Worker]) -> int:
+    return int(sum(worker.archive.programs for worker in team))
