@@ -5,6 +5,7 @@ import threading
 import weakref
 from collections import defaultdict, deque
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ def padded(count: int) -> int:
     return -(-count // COLUMNS) * COLUMNS
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+def aligned_zeros(dtype: np.dtype, *shape: int) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector straddles two."""
     raw = np.zeros(math.prod(shape) * dtype.itemsize + 64, np.uint8)
     return np.ndarray(shape, dtype, raw, -raw.ctypes.data % 64)
@@ -99,32 +100,18 @@ class Network:
         self.slopes = [np.repeat(np.array([1, 2, 1, 1], dtype) * -LOG2_E, size) for size in sizes]
         depth, units, gates = len(sizes), padded(max(sizes)), padded(4 * max(sizes))
         inputs = max(inputs for _, _, inputs, _ in self.layers)
-
-        def zeros(*shape: int) -> np.ndarray:
-            return aligned_zeros(shape, dtype)
-
-        self.weights, self.gradients = (
-            lstm.Weights(
-                table=zeros(depth, TOKENS, gates),
-                kernels=zeros(depth, inputs, gates),
-                head=zeros(units, COLUMNS),
-                context=zeros(depth, padded(count) if has_context else 1, gates),
-            )
-            for _ in range(2)
+        zeros = partial(aligned_zeros, dtype)
+        self.weights = lstm.Weights(
+            table=zeros(depth, TOKENS, gates),
+            kernels=zeros(depth, inputs, gates),
+            head=zeros(units, COLUMNS),
+            context=zeros(depth, padded(count) if has_context else 1, gates),
         )
+        self.gradients = lstm.Weights(*(zeros(*array.shape) for array in self.weights))
         starts = [gates + n * units for n in range(4 if ends_early else 2)]
-        record = zeros(depth, length + 1, count, starts[-1] + units)
-        gate_part, *states = np.split(record, starts, axis=-1)
-        self.trace = lstm.Trace(
-            gates=gate_part,
-            cells=states[0],
-            hidden=states[1],
-            old_cells=states[-2],
-            old_hidden=states[-1],
-            programs=np.zeros((length, count), np.int64),
-            running=np.zeros(length, np.int64),
-            outputs=zeros(count, COLUMNS),
-        )
+        parts = np.split(zeros(depth, length + 1, count, starts[-1] + units), starts, axis=-1)
+        programs, running = np.zeros((length, count), np.int64), np.zeros(length, np.int64)
+        self.trace = lstm.Trace(*parts[:3], *parts[-2:], programs, running, zeros(count, COLUMNS))
         self.flow = lstm.Flow(
             kernels=zeros(depth, gates // 2, padded(2 * inputs)),
             head=zeros(TOKENS, units),
@@ -148,18 +135,6 @@ class Network:
             np.multiply(kernel[-inputs:], slopes, out=self.weights.kernels[n, :inputs, :gates])
         head = np.asarray(named[f"{self.name}.head"], self.dtype)
         self.weights.head[: len(head), : head.shape[1]] = head * output_scale
-
-    def load_context(self, effects: list[np.ndarray], count: int) -> None:
-        """Each layer's (group, gates) share of the gates, for `count` programs in equal groups."""
-        for room, effect, slopes in zip(self.weights.context, effects, self.slopes):
-            room[:count, : len(slopes)] = np.repeat(effect * slopes, count // len(effect), axis=0)
-
-    def context_gradients(self, groups: int, count: int) -> list[np.ndarray]:
-        """After `backward`, the gradients for what `load_context` was given."""
-        return [
-            found[:count, : 4 * size].reshape(groups, -1, 4 * size).sum(axis=1)
-            for found, size in zip(self.gradients.context, self.sizes)
-        ]
 
     def _transpose(self) -> None:
         pair = np.result_type(self.dtype, np.complex64)  # moves two neighbours as one number

@@ -19,10 +19,6 @@ def encoder_shapes(
     return shapes
 
 
-def _names(network: Network) -> list[str]:
-    return [f"{network.name}.lstm{n}.context" for n in range(len(network.sizes))]
-
-
 class Encoding:
     """One pass over the `rows` of context that `count` programs share. It copies the weights."""
 
@@ -41,15 +37,20 @@ class Encoding:
 
     def load_into(self, networks: Sequence[Network]) -> None:
         for network in networks:
-            effects = [self.layers[-1] @ self.weights[name] for name in _names(network)]
-            network.load_context(effects, self.count)
+            for n, slopes in enumerate(network.slopes):
+                effect = self.layers[-1] @ self.weights[f"{network.name}.lstm{n}.context"] * slopes
+                rows = np.repeat(effect, self.count // len(effect), axis=0)
+                network.weights.context[n, : self.count, : len(slopes)] = rows
 
     def backward(self, networks: Sequence[Network]) -> dict[str, np.ndarray]:
         """The gradients, once the networks have made their own backward passes."""
         named, top = {}, self.layers[-1]
         flow = np.zeros_like(top)
         for network in networks:
-            for name, part in zip(_names(network), network.context_gradients(len(top), self.count)):
+            for n, size in enumerate(network.sizes):
+                name = f"{network.name}.lstm{n}.context"
+                found = network.gradients.context[n, : self.count, : 4 * size]
+                part = found.reshape(len(top), -1, 4 * size).sum(axis=1)
                 named[name] = np.dot(top.T, part)  # `@` is slow for a single row
                 flow += part @ self.weights[name].T
         for n in reversed(range(len(self.layers) - 1)):

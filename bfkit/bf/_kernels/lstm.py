@@ -7,9 +7,9 @@ harmless junk that no product reads. `buffers.py` lays the arrays out.
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from bfkit.bf._kernels import arithmetic
-from bfkit.bf._kernels.arithmetic import LOG2_E, Prefetcher, Term, larger, logistic, product, turns
-from bfkit.bf._kernels.tracing import Array, Value, Variable, current, kernel, loop, when, where
+from bfkit.bf._kernels import arithmetic, tracing
+from bfkit.bf._kernels.arithmetic import LOG2_E, Prefetcher, logistic, product
+from bfkit.bf._kernels.tracing import Array, Value, Variable, current, larger, loop, when, where
 from bfkit.bf.machine import CLOSE, END, LEFT, MINUS, OPEN, PLUS, RIGHT, SYMBOLS
 
 TOKENS = len(SYMBOLS)
@@ -87,9 +87,7 @@ def _size_below(sizes: Array, layer: Value) -> Value:
 def _close_up(sizes: Array, trace: Trace, lengths: Array, t: Value) -> Value:
     """Give rows to the programs that run at time `t`, and count them."""
     count, last = Variable(0), larger(t - 1, 0)
-    apart = Value(
-        current.builder.icmp_unsigned("!=", trace.old_cells.address.code, trace.cells.address.code)
-    )
+    apart = trace.old_cells.address != trace.cells.address
     for row in loop(0, where(t > 0, trace.running[last], lengths.shape[0])):
         program = where(t > 0, trace.programs[last, row], row)
         with when(t < lengths[program]):
@@ -119,24 +117,19 @@ def _layer_forward(
 ) -> None:
     size, below = sizes[layer], _size_below(sizes, layer)
     rows, programs = trace.running[t], trace.programs[t]
-    gates = trace.gates[layer, t]
+    gates, lower = trace.gates[layer, t], trace.hidden[layer - 1, t + 1]
     cells, hidden = trace.cells[layer, t + 1], trace.hidden[layer, t + 1]
     table, kernel, context = weights.table[layer], weights.kernels[layer], weights.context[layer]
 
     def first(row: Value, at: Value) -> Value:
-        own_context = context[arithmetic.smaller(programs[row], context.shape[0] - 1)]
+        own_context = context[tracing.smaller(programs[row], context.shape[0] - 1)]
         return table.vector(inputs[programs[row]], at) + own_context.vector(at)
 
-    def finish(place: tuple[Value, Value], total: Value) -> None:
-        gates[place] = logistic(total)
-
-    terms = [
-        Term(trace.hidden[layer - 1, t + 1], kernel, below),
-        Term(trace.old_hidden[layer, t], replace(kernel, address=kernel[below].address), size),
-    ]
-    soon = Prefetcher(trace.gates[layer, t + 2], rows, turns(rows, 4 * size, below + size))
-    before = trace.old_cells[layer, t]
-    product(rows, 4 * size, terms, first, finish, prefetcher=soon)
+    own, before = replace(kernel, address=kernel[below].address), trace.old_cells[layer, t]
+    terms = [(lower, kernel, below), (trace.old_hidden[layer, t], own, size)]
+    soon = Prefetcher(trace.gates[layer, t + 2], rows, rows * 4 * size * (below + size))
+    for row, at, total in product((rows, 4 * size), terms, first, soon):
+        gates[row, at] = logistic(total)
     for row in loop(0, rows):
         for u in loop(0, size, current.lanes):
             i, j, f, _ = _gates(gates[row], u, size)
@@ -152,12 +145,12 @@ def _step(
     sizes: Array, weights: Weights, trace: Trace, inputs: Array, lengths: Array, t: Value
 ) -> Value:
     """Feed each running program a token, and count them. The head's outputs go to the trace."""
-    rows, top, outputs = _close_up(sizes, trace, lengths, t), sizes.shape[0] - 1, trace.outputs
+    rows, top = _close_up(sizes, trace, lengths, t), sizes.shape[0] - 1
     for layer in loop(0, top + 1):
         _layer_forward(sizes, weights, trace, inputs, layer, t)
-    term = Term(trace.hidden[top, t + 1], weights.head, sizes[top])
-    widest = 1 + (current.lanes < TOKENS)
-    product(rows, TOKENS, [term], lambda *_: outputs.filled(0), outputs.__setitem__, widest=widest)
+    term = trace.hidden[top, t + 1], weights.head, sizes[top]
+    for row, at, total in product((rows, TOKENS), [term], widest=1 + (current.lanes < TOKENS)):
+        trace.outputs[row, at] = total
     return rows
 
 
@@ -182,7 +175,7 @@ def _softmax(writing: Writing, t: Value, at: Value, barred: Value, running: Valu
         # The float32 exp never quite reaches 0, but a forbidden token must.
         probs[token, t, at] = weight = where(shifted < FORBIDDEN / 2, 0.0, arithmetic.exp(shifted))
         total.value += weight
-    log_total = arithmetic.log(total.value)
+    log_total = total.value.through("log")
     for token in loop(0, TOKENS):
         probs[token, t, at] = prob = probs.vector(token, t, at) / total.value
         log_probs[token, t, at] = log_prob = log_probs.vector(token, t, at) - log_total
@@ -194,7 +187,7 @@ def _drawn(writing: Writing, t: Value, at: Value) -> Value:
     """The last possible token whose share of [0, 1) starts at or before the uniform number."""
     drawn, start = Variable(writing.tokens.filled(END)), Variable(writing.uniforms.filled(0))
     for token in loop(0, TOKENS):
-        prob = arithmetic.as_float64(writing.probs.vector(token, t, at))
+        prob = writing.probs.vector(token, t, at).widened()
         reached = (start.value <= writing.uniforms.vector(t, at)) & (prob > 0.0)
         drawn.value = where(reached, token, drawn.value)
         start.value += prob
@@ -216,12 +209,12 @@ def _choose(writing: Writing, t: Value, eos: Value, tidy: Value) -> None:
             hit = chosen == token
             writing.taken[token, t, at] = where(hit, writing.taken.filled(1), 0.0)
             log_prob.value = where(hit, writing.log_probs.vector(token, t, at), log_prob.value)
-        writing.log_prob[at] = writing.log_prob.vector(at) + arithmetic.as_float64(log_prob.value)
+        writing.log_prob[at] = writing.log_prob.vector(at) + log_prob.value.widened()
         depths[at] = larger(0, depth + where(chosen == OPEN, 1, 0) - where(chosen == CLOSE, 1, 0))
         lengths[at] = where(running & (chosen == END), t + 1, lengths.vector(at))
 
 
-@kernel
+@tracing.kernel
 def write(
     sizes: Array, weights: Weights, trace: Trace, writing: Writing, eos: Value, tidy: Value
 ) -> None:
@@ -234,7 +227,7 @@ def write(
         _choose(writing, t, eos, tidy)
 
 
-@kernel
+@tracing.kernel
 def evaluate(
     sizes: Array, weights: Weights, trace: Trace, tokens: Array, lengths: Array, values: Array
 ) -> None:
@@ -281,37 +274,34 @@ def _layer_backward(
     # The trace has left the cache by now, so the products fetch the part that comes next.
     # Anything fetched sooner would push the weights out of a 512 kB cache.
     coming = trace.gates[where(layer > 0, layer, sizes.shape[0]) - 1, where(layer > 0, t, t - 1)]
-    soon = Prefetcher(coming, rows, turns(rows, 8 * size, below + size))
-
-    # Taking two gates at a time doubles the columns, and so halves what is lost to padding.
-    def finish(place: tuple[Value, Value], pairs: Value) -> None:
-        flow.inputs[layer, place[0], place[1] // 2] = arithmetic.pair_sums(pairs)
-
-    term, zero = Term(flow.sums, flow.kernels[layer], 2 * size), flow.sums.filled(0)
+    soon = Prefetcher(coming, rows, rows * 8 * size * (below + size))
     for row in loop(0, rows):
         _gate_gradients(sizes, trace, flow, layer, t, row)
         program = trace.programs[t, row]
         _add(flow.sums[row], found.table[layer, inputs[program]], 4 * size)
         with when(found.context.shape[1] > 1):
             _add(flow.sums[row], found.context[layer, program], 4 * size)
-    columns = 2 * (below + size)
-    product(rows, columns, [term], lambda *_: zero, finish, prefetcher=soon, paired=True)
+    # Taking two gates at a time doubles the columns, and so halves what is lost to padding.
+    term = flow.sums, flow.kernels[layer], 2 * size
+    for row, at, pairs in product((rows, 2 * (below + size)), [term], None, soon, paired=True):
+        flow.inputs[layer, row, at // 2] = arithmetic.pair_sums(pairs)
 
     kernel, own, lower = found.kernels[layer], trace.old_hidden[layer, t], trace.hidden[layer - 1]
     for part in loop(where(layer > 0, 0, 1), 2):  # the layer below's units, then its own
         total = replace(kernel, address=kernel[part * below].address)
         seen = replace(own, address=where(part > 0, own.address, lower[t + 1].address))
-        term, units = Term(seen.T, flow.sums, rows), where(part > 0, size, below)
-        product(units, 4 * size, [term], total.vector, total.__setitem__, prefetcher=soon)
+        term, units = (seen.T, flow.sums, rows), where(part > 0, size, below)
+        for unit, at, added in product((units, 4 * size), [term], total.vector, soon):
+            total[unit, at] = added
 
 
-@kernel
+@tracing.kernel
 def backward(
     sizes: Array, trace: Trace, flow: Flow, tokens: Array, output_gradient: Array, found: Weights
 ) -> None:
     """Backpropagate `output_gradient` (output, time, program) through time, into `found`."""
     layers, count, outputs = sizes.shape[0], output_gradient.shape[0], trace.outputs
-    size, later_rows, zero = sizes[layers - 1], Variable(0), outputs.filled(0)
+    size, later_rows = sizes[layers - 1], Variable(0)
     for t in loop(output_gradient.shape[1] - 1, -1, -1):
         for layer in loop(0, layers):
             _spread_out(flow.inputs[layer], trace, t, later_rows.value)
@@ -319,12 +309,13 @@ def backward(
         later_rows.value = rows = trace.running[t]
         for output in loop(0, count):
             for at in loop(0, output_gradient.shape[2], current.lanes):
-                arithmetic.prefetch(output_gradient, output, t - 1, at)
+                output_gradient.part((output, t - 1, at)).address.prefetch()
             for row in loop(0, rows):
                 outputs[row, output] = output_gradient[output, t, trace.programs[t, row]]
-        term = Term(trace.hidden[layers - 1, t + 1].T, outputs, rows)
-        product(size, count, [term], found.head.vector, found.head.__setitem__, widest=1)
-        term, top = Term(outputs, flow.head, count), flow.inputs[layers]
-        product(rows, size, [term], lambda *_: zero, top.__setitem__, widest=1)
+        term = trace.hidden[layers - 1, t + 1].T, outputs, rows
+        for unit, at, total in product((size, count), [term], found.head.vector, widest=1):
+            found.head[unit, at] = total
+        for row, at, total in product((rows, size), [(outputs, flow.head, count)], widest=1):
+            flow.inputs[layers, row, at] = total
         for layer in loop(layers - 1, -1, -1):
             _layer_backward(sizes, trace, flow, found, tokens[t], layer, t)

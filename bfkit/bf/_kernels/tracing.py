@@ -54,13 +54,19 @@ def _comparison(sign: str) -> Callable[..., Any]:
     return apply
 
 
+def _call(name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(current.builder.module, kind, name)
+    return current.builder.call(function, arguments)
+
+
 class Value:
     """A number, a truth value or a vector of either, as the running kernel will have it."""
 
     def __init__(self, code: ir.Value) -> None:
         self.code, self.is_vector = code, isinstance(code.type, ir.VectorType)
         self.element = code.type.element if self.is_vector else code.type
-        self.is_whole = isinstance(self.element, ir.IntType)
+        self.is_whole = isinstance(self.element, ir.IntType | ir.PointerType)
 
     __add__ = __radd__ = _operator("add", "fadd")
     __mul__ = __rmul__ = _operator("mul", "fmul")
@@ -81,6 +87,22 @@ class Value:
     def converted(self, instruction: str, element: ir.Type) -> "Value":
         kind = ir.VectorType(element, self.code.type.count) if self.is_vector else element
         return Value(getattr(current.builder, instruction)(self.code, kind))
+
+    def widened(self) -> "Value":
+        return self.converted("fpext", ir.DoubleType())
+
+    def through(self, function: str) -> "Value":
+        """One of LLVM's functions, such as log, of each lane."""
+        bits = 32 if self.element == ir.FloatType() else 64
+        return Value(_call(f"llvm.{function}.v{current.lanes}f{bits}", self.code.type, self.code))
+
+    def moved(self, distance: Operand) -> "Value":
+        """The address so many bytes after this one."""
+        return Value(current.builder.gep(self.code, [alike(distance)[0].code]))
+
+    def prefetch(self) -> None:
+        """Draw this address into the cache. It does no harm if there is no such place."""
+        _call("llvm.prefetch.p0", ir.VoidType(), self.code, INT32(0), INT32(2), INT32(1))
 
     def shuffled(self, lanes: Sequence[int]) -> "Value":
         order = ir.VectorType(INT32, len(lanes))(list(lanes))
@@ -107,6 +129,15 @@ def where(condition: Value, yes: Operand, no: Operand) -> Value:
     if condition.is_vector:
         pair = [each if each.is_vector else each.spread() for each in pair]
     return Value(current.builder.select(condition.code, *(each.code for each in pair)))
+
+
+def larger(left: Operand, right: Operand) -> Value:
+    """`right`, unless `left` is larger: so a NaN on the right is kept."""
+    return where(left > right, left, right)
+
+
+def smaller(left: Operand, right: Operand) -> Value:
+    return where(left < right, left, right)
 
 
 def when(condition: Value) -> AbstractContextManager[None]:
@@ -166,8 +197,7 @@ class Array:
 
     def part(self, index: Operand | tuple[Operand, ...]) -> "Array":
         index = index if isinstance(index, tuple) else (index,)
-        offset = alike(sum(each * stride for each, stride in zip(index, self.strides)))[0]
-        address = Value(current.builder.gep(self.address.code, [offset.code]))
+        address = self.address.moved(sum(at * stride for at, stride in zip(index, self.strides)))
         return Array(address, self.element, self.shape[len(index) :], self.strides[len(index) :])
 
     def _pointer(self, kind: ir.Type) -> ir.Value:
@@ -203,18 +233,15 @@ class Array:
 
 
 def _traced(context: Any, code: ir.Value, kind: types.Type) -> Any:
+    parts = functools.partial(cgutils.unpack_tuple, current.builder)
     if isinstance(kind, types.BaseTuple):
-        parts = cgutils.unpack_tuple(current.builder, code)
-        return [_traced(context, *pair) for pair in zip(parts, kind)]
+        return [_traced(context, *pair) for pair in zip(parts(code), kind)]
     if not isinstance(kind, types.Array):
         return Value(code)
     array, size = context.make_array(kind)(context, current.builder, code), kind.dtype.bitwidth
     if isinstance(kind.dtype, types.Float):
         current.lanes = max(current.lanes, VECTOR_BITS // size)
-    shape, strides = (
-        [Value(each) for each in cgutils.unpack_tuple(current.builder, part)]
-        for part in (array.shape, array.strides)
-    )
+    shape, strides = ([*map(Value, parts(part))] for part in (array.shape, array.strides))
     address = Value(current.builder.bitcast(array.data, BYTE.as_pointer()))
     return Array(address, context.get_data_type(kind.dtype), shape, [*strides[:-1], size // 8])
 
@@ -246,7 +273,7 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
     def call(*arguments: object) -> None:
         _trace(key, arguments)
 
-    call.__qualname__ = function.__name__
+    call.__qualname__ = key
     compiled = cached(call, nogil=True, _nrt=False, no_cfunc_wrapper=True)
 
     @functools.wraps(function)

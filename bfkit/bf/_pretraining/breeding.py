@@ -100,7 +100,7 @@ def _sameness(digests: np.ndarray) -> float:
 @inner
 def _variety(outputs: np.ndarray, counts: np.ndarray) -> float:
     """Favours outputs that grow and hold different values, or saying little would always win."""
-    different, output, growth = 0, outputs[0], counts[0] - counts.min() + 1
+    different, output, growth = 0, outputs[0], counts[0] - min(counts) + 1
     for i in range(counts[0]):
         different += occurrences(output[:i], output[i]) == 0
     return np.log(min(max(different, 1), growth, 4))
