@@ -24,13 +24,11 @@ def _power_of_two(x: Value) -> tuple[Value, Operand]:
     x = smaller(86.0, tracing.larger(-86.0, x))
     rounder = 1.5 * 2**23 + 127  # adding this leaves 2^round(x)'s exponent in the low bits
     rounded = x + rounder
-    whole_power = (rounded.converted("bitcast", tracing.INT32) << 23).converted(
-        "bitcast", x.element
-    )
+    exponent = rounded.converted("bitcast", tracing.INT32) << 23
     rest = x - (rounded - rounder)
     # Padé's fraction of degree 2, with its constants refitted for |rest| <= 1/2: within 5e-7.
     even, odd = rest * rest + 25.0391067, rest * 8.67783884
-    return (even + odd) * whole_power, even - odd
+    return (even + odd) * exponent.converted("bitcast", x.element), even - odd
 
 
 def exp(x: Value) -> Value:

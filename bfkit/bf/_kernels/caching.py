@@ -13,7 +13,7 @@ from numba.core.compiler import Compiler
 
 from bfkit._support.compiling import compiled
 
-_SHARED = ("machine.py", "_kernels/*.py", "_solver/*.py", "_pretraining/*.py")
+_SHARED = ("machine.py", "task.py", "_kernels/*.py", "_solver/*.py", "_pretraining/*.py")
 _PATHS = [path for part in _SHARED for path in sorted(Path(__file__).parents[1].glob(part))]
 cached: Any = partial(compiled, stamp=zlib.crc32(b"".join(map(Path.read_bytes, _PATHS))))
 
@@ -73,3 +73,20 @@ def inner(function: Callable[..., Any], forceinline: bool = True) -> Any:
 
 # For a function that is called from many places: one copy compiles much sooner than many.
 shared = partial(inner, forceinline=False)
+
+
+# NumPy's own ways to do these two would allocate.
+@inner
+def copy(source: np.ndarray, target: np.ndarray) -> int:
+    """To the start of `target`. Returns the length."""
+    for i in range(len(source)):
+        target[i] = source[i]
+    return len(source)
+
+
+@inner
+def occurrences(values: np.ndarray, wanted: int) -> int:
+    found = 0
+    for value in values:
+        found += value == wanted
+    return found

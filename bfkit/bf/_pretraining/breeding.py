@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bfkit.bf._kernels.caching import Record, blank, inner, kernel, record
+from bfkit.bf._kernels.caching import Record, blank, copy, inner, kernel, occurrences, record
 from bfkit.bf._pretraining import examples, regularity
 from bfkit.bf._pretraining.examples import BITS, KINDS, NOTHING, SMALL_VALUES, WIDTH, run_once
-from bfkit.bf._pretraining.features import occurrences
 from bfkit.bf._solver import words
-from bfkit.bf._solver.behaviour import DRAFT, copy, mix
+from bfkit.bf._solver.behaviour import DRAFT, mix
 from bfkit.bf._solver.mutation import below, load_dice, mutate, tidy
 from bfkit.bf.machine import LEFT, RIGHT
 
@@ -40,7 +39,9 @@ class Probes(NamedTuple):
     base: int
     steps: int  # that a run may take
     per_character: float
-    twins: bool  # the first two inputs differ only in what sets this kind apart from a plain list
+    # The first two inputs may be twins, which differ only in what sets this kind apart from a
+    # plain list. If so, these are the differences between their values, and 0.
+    apart: np.ndarray
 
 
 def popularity(count: int) -> np.ndarray:
@@ -50,9 +51,9 @@ def popularity(count: int) -> np.ndarray:
 
 
 def _are_twins(one: np.ndarray, other: np.ndarray, numbers: int) -> bool:
-    if len(one) != len(other):
-        return False
-    return not np.any((one == other) & ((one == 0) | (np.arange(len(one)) < numbers)))
+    """Whether they have one length, and differ in their numbers and in where their zeros are."""
+    sets_apart = (one == 0) | (np.arange(len(one)) < numbers)
+    return len(one) == len(other) and not np.any((one == other) & sets_apart)
 
 
 @cache
@@ -85,7 +86,8 @@ def probes(kind: int) -> Probes:
     base = 2 if rest == BITS else 256 if lengths.any() else 27
     twins = rest in (SMALL_VALUES, examples.SEVERAL_LISTS) or (numbers and rest)
     price = _PER_CHARACTER if plain or not lengths.any() else _PER_CHARACTER_IF_BRANCHING
-    return Probes(padded, lengths, base, 1000 if rest == SMALL_VALUES else 500, price, bool(twins))
+    apart = padded[0] - padded[1] if twins else padded[0, :0]
+    return Probes(padded, lengths, base, 1000 if rest == SMALL_VALUES else 500, price, apart)
 
 
 @inner
@@ -107,15 +109,11 @@ def _variety(outputs: np.ndarray, counts: np.ndarray) -> float:
 
 
 @inner
-def _treats_alike(probes: Probes, outputs: np.ndarray, counts: np.ndarray) -> bool:
+def _treats_alike(apart: np.ndarray, outputs: np.ndarray, counts: np.ndarray) -> bool:
     """Whether the twins' outputs are the same constants, or come from the same places."""
-    alike = counts[0] == counts[1]
-    for i in range(min(counts[0], counts[1])):
-        apart = outputs[0, i] - outputs[1, i]
-        explained = apart == 0
-        for j in range(probes.lengths[0]):
-            explained |= apart == probes.inputs[0, j] - probes.inputs[1, j]
-        alike &= explained
+    alike = len(apart) > 0 and counts[0] == counts[1]
+    for i in range(counts[0] if alike else 0):
+        alike &= occurrences(apart, outputs[0, i] - outputs[1, i]) > 0
     return alike
 
 
@@ -154,7 +152,7 @@ def _breed(
         if written < 0 or (slot[0] == behaviour and slot[1] <= size):
             continue
         cost = _SAMENESS * _sameness(digests) - _VARIETY * _variety(outputs, counts)
-        cost += _IGNORING_THE_KIND * (probes.twins and _treats_alike(probes, outputs, counts))
+        cost += _IGNORING_THE_KIND * _treats_alike(probes.apart, outputs, counts)
         cost += size * probes.per_character
         irregular, rules = regularity.irregularity(probes, outputs, counts, limit - cost, space)
         cost += irregular

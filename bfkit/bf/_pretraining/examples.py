@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bfkit.bf._kernels.caching import Record, allocating, blank, inner, kernel, shared, signed
-from bfkit.bf._pretraining.features import FEATURES, describe_packed, occurrences
-from bfkit.bf._solver.behaviour import DRAFT, copy, execute
+from bfkit.bf._kernels import caching
+from bfkit.bf._kernels.caching import Record, blank, copy, inner, kernel, occurrences, shared
+from bfkit.bf._pretraining.features import FEATURES, describe_packed
+from bfkit.bf._solver.behaviour import DRAFT, execute
 from bfkit.bf.machine import CLOSE, END, MAX_STEPS, OPEN
-from bfkit.bf.task import Case
+from bfkit.bf.task import Case, between
 
 MOST_OUTPUTS, _STYLES_TRIED = 100, 6
 NOTHING, VALUES, SMALL_VALUES, SEVERAL_LISTS, BITS = range(5)
@@ -39,11 +40,7 @@ KINDS = {
     "three-numbers": Kind(3, NOTHING, 0.02),
 }
 LAYOUTS = np.array([kind[:2] for kind in KINDS.values()])
-
-
-@shared
-def _between(rng: Generator, low: int, high: int) -> int:
-    return low + int(rng.random() * (high - low + 1))
+_between = shared(between)
 
 
 @shared
@@ -88,7 +85,7 @@ def draw_input(rng: Generator, kind: int, high: int, length: int, row: np.ndarra
 @inner
 def run_once(draft: Record, values: np.ndarray, base: int, steps: int, room: int) -> int:
     """The number of values written, or -1 for a run that did not end. The tape is left blank."""
-    limits = steps, MAX_STEPS, room, signed(0)
+    limits = steps, MAX_STEPS, room, caching.signed(0)
     finished, _, written, _, _, reach = execute(draft, values, base, limits)
     draft.tape[: reach + 1] = 0
     return written if finished else -1
@@ -131,7 +128,7 @@ def _fill(
     return 0
 
 
-@allocating
+@caching.allocating
 def _describe_all(
     tokens: np.ndarray, kinds: np.ndarray, rng: Generator, draft: Record, table: tuple
 ) -> tuple[np.ndarray, np.ndarray]:

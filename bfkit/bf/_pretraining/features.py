@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bfkit.bf._kernels.caching import allocating, inner, shared
+from bfkit.bf._kernels.caching import allocating, inner, occurrences, shared
 from bfkit.bf.task import Case, pack, visible_input
 from bfkit.errors import InputError
 
@@ -26,14 +26,6 @@ def gap(value: int, base: int) -> int:
     elif not -base < value < base:
         value %= base
     return value - base if 2 * value > base else value + base if 2 * value <= -base else value
-
-
-@inner
-def occurrences(values: np.ndarray, wanted: int) -> int:
-    found = 0
-    for value in values:
-        found += value == wanted
-    return found
 
 
 @shared
@@ -180,9 +172,8 @@ def _sizes(out: np.ndarray, at: int, x: np.ndarray, y: np.ndarray, base: int, w:
 def _quantities(x: np.ndarray, out: np.ndarray) -> None:
     a, b = max(_item(x, 0), 0), max(_item(x, 1), 0)
     out[1], out[2], out[3], out[4] = a, b, max(_item(x, 2), 0), max(_item(x, -1), 0)
-    out[5], out[6], out[7], out[8], out[9] = len(x), x.sum(), a + b, a - b, a * b
-    out[10], out[11] = a % 2, occurrences(x, 0)
-    out[12], out[13] = occurrences(x, 1), occurrences(x, 2)
+    out[5], out[6], out[7], out[8], out[9], out[10] = len(x), x.sum(), a + b, a - b, a * b, a % 2
+    out[11], out[12], out[13] = occurrences(x, 0), occurrences(x, 1), occurrences(x, 2)
 
 
 @shared
@@ -212,8 +203,8 @@ def _formulas(out: np.ndarray, at: int, known: np.ndarray, wanted: np.ndarray, b
 
 
 @allocating
-def describe_packed(cases: tuple, base: int, out: np.ndarray) -> int:
-    """Add to the zeros in `out`, and return how many it used. No input may end in 0."""
+def describe_packed(cases: tuple, base: int, out: np.ndarray) -> None:
+    """Add to the zeros in `out`. No input may end in 0."""
     inputs, outputs, output_lengths, input_lengths = cases
     count, at, total = len(inputs), 0, 0
     runs = np.empty((outputs.shape[1], 4), np.int64)
@@ -228,13 +219,11 @@ def describe_packed(cases: tuple, base: int, out: np.ndarray) -> int:
         at = _runs(out, at, x, runs[: find_runs(x, y, base, runs)], weight)
         at = _sizes(out, at, x, y, base, 1 / count)
         _quantities(x, known[case])
-        for k in range(3):
-            wanted[k, case] = _item(y, k - 1)
+        wanted[0, case], wanted[1, case], wanted[2, case] = _item(y, -1), _item(y, 0), _item(y, 1)
     for k in range(3):
         at = _formulas(out, at, known, wanted[k], base)
     at = _mark(out, at, (base > 2) + (base > 64), 0, 2, 1.0)
     out[at] = 1 / count
-    return at + 1
 
 
 def describe(cases: Sequence[Case], base: int) -> np.ndarray:

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from bfkit.bf._kernels.caching import inner, signed
-from bfkit.bf._pretraining.features import gap, occurrences
+from bfkit.bf._kernels.caching import inner, occurrences, signed
+from bfkit.bf._pretraining.features import gap
 from bfkit.bf._solver.behaviour import mix
 
 ROOM = 512  # of working space: the rules so far, then what came next in each situation

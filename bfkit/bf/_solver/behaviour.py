@@ -51,14 +51,6 @@ def mix(digest: int, value: int) -> int:
 
 
 @inner
-def copy(source: np.ndarray, target: np.ndarray) -> int:
-    """To the start of `target`. Returns the length. numba's own copy would need to allocate."""
-    for i in range(len(source)):
-        target[i] = source[i]
-    return len(source)
-
-
-@inner
 def execute(draft: Record, values: np.ndarray, base: int, limits: np.ndarray | tuple) -> tuple:
     """(finished, steps, values written, values read, head, last cell used). Dirties the tape.
 
@@ -68,22 +60,16 @@ def execute(draft: Record, values: np.ndarray, base: int, limits: np.ndarray | t
     code, jumps, tape, output = draft.code, draft.jumps, draft.tape, draft.output
     (step_limit, most_steps, room, margin), length = limits, draft.length
     at = read = written = steps = skipped = 0
-    head = reach = margin
-    cell, last_turn = signed(0), -1
+    head, reach, last_turn = margin, margin, -1
     while at < length:
-        token = code[np.uint64(at)]
-        steps += 1
+        token, here = code[np.uint64(at)], np.uint64(head)  # unsigned indices are quicker
+        cell, steps = tape[here], steps + 1
         if token == RIGHT:
-            tape[np.uint64(head)] = cell
-            head += 1
-            reach = max(reach, head)
-            cell = tape[np.uint64(head)]
+            head, reach = head + 1, max(reach, head + 1)
         elif token == LEFT:
             if head == 0 and margin:
                 break
-            tape[np.uint64(head)] = cell
             head = max(head - 1, 0)
-            cell = tape[np.uint64(head)]
         elif token == CLOSE:
             if cell:
                 # A turn with no inner loop that changes none of these will repeat for ever.
@@ -98,12 +84,11 @@ def execute(draft: Record, values: np.ndarray, base: int, limits: np.ndarray | t
             if not cell:
                 at = signed(jumps[np.uint64(at)])
         elif token == PLUS:
-            cell = cell + 1 if cell + 1 < base else 0
+            tape[here] = cell + 1 if cell + 1 < base else 0
         elif token == MINUS:
-            cell = cell - 1 if cell else base - 1
+            tape[here] = cell - 1 if cell else base - 1
         elif token == READ:
-            cell = values[np.uint64(read)]
-            read = min(read + 1, len(values) - 1)
+            tape[here], read = values[np.uint64(read)], min(read + 1, len(values) - 1)
         elif token == WRITE:
             if written > room:
                 break
@@ -111,18 +96,14 @@ def execute(draft: Record, values: np.ndarray, base: int, limits: np.ndarray | t
             written += 1
         else:
             if token < words.FIRST_ARITHMETIC:
-                cell, saved = words.run_transfer(token, tape, head, cell, base)
+                skipped += words.run_transfer(token, tape, head, base)
             else:
-                tape[head] = cell
-                after, saved = words.run_arithmetic(token, tape, head, base)
-                if after < 0:
-                    break
-                head, cell = after, tape[after]
-            skipped, reach, last_turn = skipped + saved, max(reach, head + words.REACH), -1
+                skipped += words.run_arithmetic(token, tape, head, base)
+                head += token >= words.FIRST_TEST
+            reach, last_turn = max(reach, head + words.REACH), -1
             if skipped >= most_steps:
                 break
         at += 1
-    tape[head] = cell
     return at == length and steps + skipped < most_steps, steps, written, read, head, reach
 
 

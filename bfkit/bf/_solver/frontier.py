@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bfkit.bf._kernels.caching import Record, inner, kernel, record, shared
+from bfkit.bf._kernels.caching import Record, copy, inner, kernel, record, shared
 from bfkit.bf._solver import behaviour, words
-from bfkit.bf._solver.behaviour import READINGS, WANTED_FIRST, WANTED_LENGTH, copy, mix, observe
+from bfkit.bf._solver.behaviour import READINGS, WANTED_FIRST, WANTED_LENGTH, mix, observe
 from bfkit.bf._solver.mutation import below, mutate, splice, tidy
 from bfkit.bf.machine import MINUS, PLUS, WRITE
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bfkit.bf._kernels.caching import Record, inner, record, shared, signed
+from bfkit.bf._kernels.caching import Record, copy, inner, record, shared, signed
 from bfkit.bf._solver import words
-from bfkit.bf._solver.behaviour import LONGEST, copy
+from bfkit.bf._solver.behaviour import LONGEST
 from bfkit.bf._solver.words import CLEAR, FIRST_ARITHMETIC, FIRST_REFILLING, FIRST_WORD
 from bfkit.bf.machine import CLOSE, END, LEFT, MINUS, OPEN, PLUS, READ, RIGHT, WRITE
 

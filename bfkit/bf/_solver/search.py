@@ -156,7 +156,7 @@ def solve(
     with bar, ThreadPoolExecutor(workers) as threads:
         # These two compile the search, or fetch it from the disk cache.
         Worker(Judge(2, [Case([], [])], [], []), "").advance(1)
-        score("", task)
+        score("", Task("", 2, [Case([], [])]))
         import pandas as pd
 
         # Compiling cannot be cut short, and must not leave the search with no time at all.

@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bfkit.bf._kernels.caching import inner
+from bfkit.bf._kernels.caching import inner, occurrences
 from bfkit.bf.machine import SYMBOLS
 
 REACH = 2  # no transfer touches a cell further away
 _SCRATCH = 5  # the blank cells that an arithmetic word needs
-_FAIL = 2**40  # steps
+_FAIL = 2**40  # steps: a word that cannot run where it stands ends the run
 # The columns of _TRANSFER_EFFECTS. A word adds to a near and a far cell; an unused one's sign is 0.
 NEAR, NEAR_SIGN, FAR, FAR_SIGN, LEFTMOST, TURN_STEPS, RETURN_STEPS, OTHER_STEPS = range(8)
 # The kinds of arithmetic word. From DIVIDES on, they are tests.
@@ -88,12 +88,13 @@ def _compare(outcomes: int) -> str:
     return _cancel(bool(outcomes & LESS)) + greater + ">[-<+<+>>]>>[-<<+>>]<<"
 
 
-def _with_negations(tests: list[Word]) -> list[list[Word]]:
-    negate = ">+<[[-]>-<]>[-<+>]<"
-    return [tests, [word._replace(text=word.text + negate, negated=True) for word in tests]]
-
-
-_COMPARISONS = (LESS, GREATER, LESS | GREATER)
+_COMPARISONS, _NEGATE = (LESS, GREATER, LESS | GREATER), ">+<[[-]>-<]>[-<+>]<"
+_TESTS = [
+    [Word(_divide(k, k, True) + ">>[-<<+>>]<[-<+>>+<]>[-<+>]<", DIVIDES, k) for k in _DIVISORS],
+    [Word(_compare(signs), COMPARE, signs) for signs in _COMPARISONS],
+    [Word(f">{'+' * k}{_compare(LESS)}<{'-' * k}>[-<+>]<", THRESHOLD, k) for k in _THRESHOLDS],
+    [Word(f"{'-' * k}>+<[>-]>[>]<<{'+' * k}>", MATCH, k) for k in _MATCHES],
+]
 _ARITHMETIC = [
     [Word(_divide(k, 1, False) + ">[-]>[-<<+>>]<<", QUOTIENT, k) for k in _DIVISORS],
     [Word(_divide(k, 0, True) + ">[-<+>]<", REMAINDER, k) for k in _DIVISORS],
@@ -107,15 +108,9 @@ _ARITHMETIC = [
         Word(_cancel() + "[-<+>]>[-<+<+>>]<", SORT, negated=True),
         Word(_cancel(), CANCEL),
     ],
-    *_with_negations(
-        [Word(_divide(k, k, True) + ">>[-<<+>>]<[-<+>>+<]>[-<+>]<", DIVIDES, k) for k in _DIVISORS]
-    ),
-    *_with_negations([Word(_compare(signs), COMPARE, signs) for signs in _COMPARISONS]),
-    *_with_negations(
-        [Word(f">{'+' * k}{_compare(LESS)}<{'-' * k}>[-<+>]<", THRESHOLD, k) for k in _THRESHOLDS]
-    ),
-    *_with_negations([Word(f"{'-' * k}>+<[>-]>[>]<<{'+' * k}>", MATCH, k) for k in _MATCHES]),
 ]
+for tests in _TESTS:
+    _ARITHMETIC += tests, [word._replace(text=word.text + _NEGATE, negated=True) for word in tests]
 
 _TRANSFER_EFFECTS = np.array([word[1:] for word in itertools.chain(*_TRANSFERS)], np.int64)
 ARITHMETIC = np.array([word[1:] for word in itertools.chain(*_ARITHMETIC)], np.int64)
@@ -164,48 +159,41 @@ def _add(tape: np.ndarray, at: int, amount: int, base: int) -> None:
 
 
 @inner
-def run_transfer(word: int, tape: np.ndarray, head: int, cell: int, base: int) -> tuple[int, int]:
-    """Run a word: the cell's new value, and the steps beyond one that its text would take."""
-    effect = _TRANSFER_EFFECTS[np.uint64(word - FIRST_WORD)]
+def run_transfer(word: int, tape: np.ndarray, head: int, base: int) -> int:
+    """Run a word. Returns the steps beyond one that its text would take."""
+    effect, cell = _TRANSFER_EFFECTS[np.uint64(word - FIRST_WORD)], tape[np.uint64(head)]
     steps, far = effect[OTHER_STEPS] - 1, head + effect[FAR]
     if cell:
         if head + effect[LEFTMOST] < 0:
-            return 0, _FAIL  # at the tape's end the text does something else, so fail the run
+            return _FAIL  # at the tape's end the text does something else
         _add(tape, head + effect[NEAR], effect[NEAR_SIGN] * cell, base)
         _add(tape, far, effect[FAR_SIGN] * cell, base)
-        cell, steps = 0, steps + effect[TURN_STEPS] * cell
+        tape[head], steps = 0, steps + effect[TURN_STEPS] * cell
     if word >= FIRST_REFILLING:
-        cell, tape[far] = tape[far], 0
-    return cell, steps + effect[RETURN_STEPS] * cell
+        tape[head], tape[far] = tape[far], 0
+    return steps + effect[RETURN_STEPS] * tape[head]
 
 
 @inner
-def run_arithmetic(word: int, tape: np.ndarray, head: int, base: int) -> tuple[int, int]:
-    """Run a word: where the head ends, or -1 if it cannot run here, and about its text's steps."""
-    effect = ARITHMETIC[word - FIRST_ARITHMETIC]
-    kind, k, negated = effect[0], effect[1], effect[2]
+def run_arithmetic(word: int, tape: np.ndarray, head: int, base: int) -> int:
+    """Run a word, but leave the head. Returns about the steps that its text would take."""
+    kind, k, negated = ARITHMETIC[word - FIRST_ARITHMETIC]
     cell, left = tape[head], tape[max(head - 1, 0)]
-    for at in range(head + 1, head + _SCRATCH + 1):
-        if tape[at]:
-            return -1, 0
+    if occurrences(tape[head + 1 : head + 1 + _SCRATCH], 0) < _SCRATCH:
+        return _FAIL
+    if head == 0 and (kind == COMPARE or not k):  # these read the cell on the left
+        return _FAIL
     if kind <= SPLIT:
-        if head == 0 and not k:
-            return -1, 0
         quotient, remainder = divmod(cell, k or left or base)
         tape[head] = remainder if kind == REMAINDER else quotient
         tape[head + 1] = remainder * (kind == SPLIT)
-        return head, cell * (30 if not k else 3 if kind == QUOTIENT else 8) + 18 * quotient
+        return cell * (30 if not k else 3 if kind == QUOTIENT else 8) + 18 * quotient
     if kind == DIVIDES:
         tape[head + 1] = cell % k == 0 if negated else cell % k
-        return head + 1, 15 * cell
-    if kind == THRESHOLD:
-        tape[head + 1] = (cell < k % base) ^ negated
-        return head + 1, 25 * min(cell, k)
-    if kind == MATCH:
-        tape[head + 1] = (cell == k % base) ^ negated
-        return head + 1, 2 * k
-    if head == 0:
-        return -1, 0
+        return 15 * cell
+    if kind >= THRESHOLD:
+        tape[head + 1] = (cell == k % base if kind == MATCH else cell < k % base) ^ negated
+        return 2 * k if kind == MATCH else 25 * min(cell, k)
     low, high = min(left, cell), max(left, cell)
     if kind == COMPARE:
         outcome = LESS if left < cell else GREATER if left > cell else EQUAL
@@ -214,4 +202,4 @@ def run_arithmetic(word: int, tape: np.ndarray, head: int, base: int) -> tuple[i
         tape[head - 1], tape[head], tape[head + 1] = left - low, cell - low, low
     else:
         tape[head - 1], tape[head] = (high, low) if negated else (low, high)
-    return head + (kind == COMPARE), 25 * low
+    return 25 * low
