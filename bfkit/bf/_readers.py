@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 from bfkit._support import files, validate
 from bfkit._support.validate import brief
-from bfkit.bf.machine import LONGEST_CODE, MAX_BASE, SOLUTIONS_HEADING
-from bfkit.bf.task import MOST_CASES, Task, check_cases
+from bfkit.bf.machine import LONGEST_CODE, MAX_BASE, MAX_STEPS, SOLUTIONS_HEADING
+from bfkit.bf.task import MOST_CASES, Task, check_cases, check_padding
 from bfkit.errors import InputError
 
 FORMAT_VERSION, MOST_BYTES, MOST_COLUMNS = 1, 50_000_000, 1000
@@ -28,7 +28,6 @@ _SPELLINGS = {
     "output": ["(?:outputs?|expectedoutput)(?:text)?", "out|stdout|expected|target", "y", "o"],
     "base": ["base", "modulus|modulo|mod|radix"],
 }
-_TEXT = re.compile("(inputs?|outputs?|expectedoutput)text")
 _TRAINING = re.compile("(is)?train(ing)?(set|cases|examples|data)?")
 _UNSEEN = "h[eo]ldout|tests?|testing|val|validation|eval|evaluation|dev|unseen"
 _HELD_OUT = re.compile(f"(is)?({_UNSEEN})(set|cases?|examples|data)?")
@@ -108,6 +107,10 @@ def _words(name: str) -> str:
     return " ".join(tables.words(name))
 
 
+def _is_text(name: str) -> bool:
+    return bool(re.fullmatch("(inputs?|outputs?|expectedoutput)text", _spelling(name)))
+
+
 def _spellings(names: Any) -> list[str]:
     return list(map(_spelling, names if isinstance(names, list | tuple) else [names]))
 
@@ -149,7 +152,7 @@ def _csv(content: str, named: Named, any_text: bool) -> _Table:
     line, separator, names = header
     _check_size(len(names), MOST_COLUMNS, "columns")
     _once_each([(n, None) for n in names if n and not _DESCRIPTIVE.fullmatch(_words(n))])
-    verbatim = any_text or any(_TEXT.fullmatch(_spelling(name)) for name in names)
+    verbatim = any_text or any(map(_is_text, names))
     table: Any = tables.parse(content, is_header, verbatim=verbatim, most_rows=MOST_CASES)
     lines = content.split("\n", line)
     if verbatim and all(f"{separator} " in part for part in lines[line - 1 :]):
@@ -203,30 +206,49 @@ def _as_columns(cases: list, named: Named) -> Columns:
     return columns
 
 
+def _base(table: _Table, keys: list[str]) -> int:
+    cells = [cell for key in keys for cell in [*table.columns.get(key, ()), table.about.get(key)]]
+    bases = {validate.whole("base", _unquoted(cell), 2, MAX_BASE) for cell in cells if _mark(cell)}
+    if len(bases) > 1:
+        raise InputError(f"a task has one base, and this has {brief(sorted(bases))}")
+    return min(bases, default=256)
+
+
 def _task(name: str, table: _Table, named: Named, base: int | None, as_text: list[str]) -> Task:
-    labels, columns, about = table
-    used, unused = _roles(table, named)
-    cells = [cell for key in used["base"] for cell in [*columns.get(key, ()), about.get(key)]]
-    given = [base] if base else [_unquoted(cell) for cell in cells if _mark(cell)] or [256]
-    base, *others = sorted({validate.whole("base", each, 2, MAX_BASE) for each in given})
-    if others:
-        raise InputError(f"a task has one base, and this has {brief([base, *others])}")
+    (labels, columns, about), (used, unused) = table, _roles(table, named)
+    base = base or _base(table, used["base"])
     cells = [cell for side in SIDES for key in used[side] for cell in columns[key]]
     if cells and not as_text and all(re.fullmatch(r"\d{1,20},0", str(cell)) for cell in cells):
         raise InputError(f"{cells[0]!r} may be one formatted number or two; write 4, or 4 0")
-    sides = [_side(table, side, used[side], base, side in as_text, side in named) for side in SIDES]
     split: tuple[list, list] = [], []
-    for row, case in enumerate(check_cases(zip(labels, zip(*sides)), base)):
+    for row, label in enumerate(labels):
         said = {_is_held_out(key, columns[key][row]) for key in used["held_out"]}
         if None in said or len(said) > 1:
-            raise InputError(f"{labels[row]}: held_out must be yes or no, or else train or test")
-        split[True in said or labels[row].startswith("held-out")].append(case)
+            raise InputError(f"{label}: held_out must be yes or no, or else train or test")
+        split[True in said or label.startswith("held-out")].append(row)
+    as_text += [side for side in SIDES if side not in named and any(map(_is_text, used[side]))]
+
+    def read(row: int, side: str) -> list:
+        cells = [columns[key][row] for key in used[side]]
+        try:
+            return _joined(cells, base, side in as_text, side in named)
+        except InputError as error:
+            raise InputError(f"{labels[row]}, {side}: {error}") from None
+
+    # Reading every row takes seconds, so a file that is too large is refused by its longest.
+    for side, most in (("input", MAX_STEPS), ("output", MOST_BYTES)):
+        sizes = {row: sum(len(str(columns[key][row])) for key in used[side]) for row in split[0]}
+        if sizes:
+            check_padding(len(sizes), len(read(max(sizes, key=sizes.__getitem__), side)[:most]))
+    pairs = ([read(row, side) for side in SIDES] for row in range(len(labels)))
+    cases = check_cases(zip(labels, pairs), base)
     sources = "; ".join(f"{role} from {_listed(keys)}" for role, keys in used.items() if keys)
     counts = f"{len(split[0]):,} training and {len(split[1]):,} held-out cases"
     notes = [f"Read {counts} in base {base}: {sources}."]
     notes += [f"Left unused: {_listed(unused)}."] if unused else []
     own = [value for key, value in about.items() if _spelling(key) == "name" and value]
-    return Task(str(own[0]) if own else name, base, *split, notes=notes)
+    training, held_out = ([cases[row] for row in rows] for rows in split)
+    return Task(str(own[0]) if own else name, base, training, held_out, notes=notes)
 
 
 def _listed(names: Collection[str]) -> str:
@@ -309,24 +331,16 @@ def _marks_held_out(name: str, cells: list) -> bool:
     return word in ("heldout", "holdout") or (is_clear and bool(by_name or by_labels))
 
 
-def _side(table: _Table, side: str, names: list[str], base: int, text: bool, chosen: bool) -> list:
-    """Each case's input or output, from the columns of those `names`."""
-    text = text or (not chosen and any(_TEXT.fullmatch(_spelling(name)) for name in names))
-    joined = []
-    for row, label in enumerate(table.labels):
-        cells = [table.columns[name][row] for name in names]
-        try:
-            if all(cell is None for cell in cells):
-                raise InputError("it is missing; write [] for an empty list")
-            parts = [_values(cell, base, text) for cell in cells]
-            while parts and not parts[-1]:
-                parts.pop()
-            if not chosen and any(len(part) != 1 for part in parts[:-1]):
-                raise InputError("joining its columns would lose where each ends; put them in one")
-        except InputError as error:
-            raise InputError(f"{label}, {side}: {error}") from None
-        joined.append([value for part in parts for value in part])
-    return joined
+def _joined(cells: list, base: int, is_text: bool, is_chosen: bool) -> list:
+    """A case's input or output, from its cells in one or more columns."""
+    if all(cell is None for cell in cells):
+        raise InputError("it is missing; write [] for an empty list")
+    parts = [_values(cell, base, is_text) for cell in cells]
+    while parts and not parts[-1]:
+        parts.pop()
+    if not is_chosen and any(len(part) != 1 for part in parts[:-1]):
+        raise InputError("joining its columns would lose where each ends; put them in one")
+    return [value for part in parts for value in part]
 
 
 def _values(cell: object, base: int, is_text: bool) -> list:

@@ -56,7 +56,7 @@ def to_tokens(code: str) -> np.ndarray:
 
 def as_rows(programs: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """Any texts as tokens, and their lengths. Before a row's end, END is a step with no effect."""
-    lengths = np.array([len(check_code(code)) for code in programs])
+    lengths = np.array([len(check_code(code)) for code in programs], int)
     width = int(lengths.max(initial=0))
     raw = "".join(code.ljust(width) for code in programs).encode("ascii", "replace")
     return _TOKEN_OF_BYTE[np.frombuffer(raw, np.uint8)].reshape(len(programs), width), lengths

@@ -1,6 +1,7 @@
 """A task: the cases that a program must pass, and others that show whether it generalises."""
 
 import math
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -107,9 +108,7 @@ class Task:
         inputs, most = [x for x, _ in training[:100]], max(len(x) for x, _ in training)
         stretch: Any = partial(_draw, function, base, longer) if callable(longer) else None
         if longer is True and len(set(map(len, inputs))) > 1 and most < LONG_ENOUGH:
-            stretch = partial(
-                _try_draw, function, base, partial(lengthen, inputs, most + 2, 4 * most)
-            )
+            stretch = partial(_draw_longer, function, base, inputs, most)
         long = draw_cases(stretch, LONGER_CASES, rng, training + unseen) if stretch else []
         return cls(name, base, training, unseen, draw, longer=long, longer_sampler=stretch)
 
@@ -125,6 +124,17 @@ class Task:
                     f"case {number} wants {len(case.output):,} values, and no program can write "
                     f"that many within the limit of {MAX_STEPS:,} steps: use shorter cases"
                 )
+
+    def draw(self, sampler: Sampler | None, count: int, rng: Random, deadline: float) -> list[Case]:
+        """Up to `count` cases from one of its samplers, with inputs that it does not have yet."""
+
+        def checked(rng: Random) -> Case | None:
+            # After the deadline, empty draws soon end the drawing.
+            if not sampler or time.perf_counter() > deadline or (case := sampler(rng)) is None:
+                return None
+            return check_cases([("what the sampler drew", case)], self.base)[0]
+
+        return draw_cases(checked, count, rng, [*self.cases, *self.held_out, *self.longer])
 
     def misses(self, code: str) -> list[Case]:
         """The training cases that `code` does not pass."""
@@ -149,26 +159,28 @@ def failed(code: str, cases: Sequence[Case], base: int, steps: int = MAX_STEPS) 
     return [case for case in cases if score(pack([case], steps), base, steps)[1][0] != CORRECT]
 
 
-def _padded(rows: list[list[int]]) -> np.ndarray:
-    """Every row ends in at least one 0, which is what `,` reads once the input has run out."""
-    longest = max(map(len, rows))
-    if len(rows) * longest > MOST_PACKED_VALUES:
+def check_padding(count: int, longest: int) -> None:
+    if count * longest > MOST_PACKED_VALUES:
         raise InputError(
-            f"{len(rows):,} cases, padded to the longest's {longest:,} values, pass the limit "
+            f"{count:,} cases, padded to the longest's {longest:,} values, pass the limit "
             f"of {MOST_PACKED_VALUES:,} values: use fewer or shorter cases"
         )
-    table = np.zeros((len(rows), longest + 1), np.int32)
+
+
+def _padded(rows: list[list[int]]) -> tuple[np.ndarray, np.ndarray]:
+    """A table and its rows' lengths. Each row ends in a 0, which `,` reads after the input."""
+    lengths = [len(row) for row in rows]
+    check_padding(len(rows), max(lengths))
+    table = np.zeros((len(rows), max(lengths) + 1), np.int32)
     for index, row in enumerate(rows):
         table[index, : len(row)] = row
-    return table
+    return table, np.array(lengths, np.int32)
 
 
 def pack(cases: Sequence[Case], steps: int = MAX_STEPS) -> tuple:
-    """Cases as compiled code reads them: (inputs, outputs, outputs' lengths, inputs' lengths)."""
+    """Cases as compiled code reads them: (inputs, their lengths, outputs, their lengths)."""
     # No run reads more values than it has steps.
-    inputs, outputs = [case.input[:steps] for case in cases], [case.output for case in cases]
-    lengths = [np.array([len(row) for row in rows], np.int32) for rows in (outputs, inputs)]
-    return _padded(inputs), _padded(outputs), *lengths
+    return *_padded([x[:steps] for x, _ in cases]), *_padded([y for _, y in cases])
 
 
 def visible_input(values: Sequence[int]) -> tuple[int, ...]:
@@ -230,11 +242,11 @@ def _draw(rule: Callable, base: int, sampler: Callable, rng: Any) -> Case:
     return Case(values, _values_from(rule, list(values), base))
 
 
-def _try_draw(rule: Callable, base: int, sampler: Callable, rng: Random) -> Case | None:
-    """For inputs of our making, which the user's rule is free to refuse in any way."""
+def _draw_longer(rule: Callable, base: int, inputs: list, most: int, rng: Random) -> Case | None:
+    """These inputs are of our making, so the user's rule is free to refuse them in any way."""
     with suppress(InputError):
-        if len((case := _draw(rule, base, sampler, rng)).output) < MAX_STEPS:
-            return case
+        case = _draw(rule, base, partial(lengthen, inputs, most + 2, 4 * most), rng)
+        return case if len(case.output) < MAX_STEPS else None
     return None
 
 

@@ -9,7 +9,7 @@ import itertools
 import random
 
 from bfkit import bf
-from bfkit.bf._solver import evidence, judge
+from bfkit.bf._solver import judge
 from bfkit.bf.task import failed
 
 SIZES, DRAWS, WEIGHINGS = (3, 8, 16, 30, 40, 60), 200, 4
@@ -61,9 +61,8 @@ RULES = {
 
 def verified(task, program, held_out):
     """`solve`'s verdict, had the file held out these cases."""
-    probes = judge.probes(task.cases, task.base, True, random.Random(0))
     file = bf.Task("", task.base, task.cases, held_out)
-    return evidence.weigh(file, program, [list(task.cases), [], probes], ())[0] == "verified"
+    return judge.weigh(file, program, judge.Judge.for_search(file, 0, 0), ())[0] == "verified"
 
 
 def measure(task, rule, seed):
@@ -72,7 +71,7 @@ def measure(task, rule, seed):
         return {"unsolved": 1}
     rng, missed = random.Random(seed), failed(result.program, task.held_out, task.base)
     likely = task.held_out[:300]  # later ones are ever rarer, since no input is drawn twice
-    kind, size = ("wrong", evidence.ENOUGH) if missed else ("right", 60)
+    kind, size = ("wrong", judge.ENOUGH) if missed else ("right", 60)
     trials = [verified(task, result.program, rng.sample(likely, size)) for _ in range(WEIGHINGS)]
     counts = {kind: 1, f"{kind}, verified by {size}": sum(trials) / WEIGHINGS}
     print(f"{task.name:16} {len(missed):4} misses, verified {sum(trials)} of {WEIGHINGS} times")

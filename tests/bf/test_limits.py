@@ -56,7 +56,7 @@ def test_a_huge_step_limit_stops_only_a_program_that_does_not_end(code, monkeypa
 def test_one_enormous_input_costs_no_more_than_a_run_can_read():
     cases = [([n // 200 + 1, n % 200 + 1], [n // 200 + 1]) for n in range(2000)]
     task = bf.Task("first", 256, [*cases, ([77] * 10**6, [77])])
-    assert task.packed.inputs.nbytes < 50e6
+    assert sum(array.nbytes for array in task.packed) < 50e6
     assert bf.score(",.", task) == (1, "correct")
     assert bf.score(",[,].", task).status == "step-limit"
     assert bf.solve(task, budget=5000, shorten=False, progress=False).solved

@@ -42,9 +42,8 @@ def assert_exact_steps(code, values, base):
     task = bf.Task("own output", base, [(values, output[:3])])
     tokens = bf.to_tokens(code).astype(np.uint8)[None]
     for limit in (max(steps, 1), steps + (status == "success")):
-        rewards, statuses = score_rows(
-            tokens, np.array([len(code)]), np.ones(1), task.packed, base, limit
-        )
+        programs = tokens, np.array([len(code)]), np.ones(1)
+        rewards, statuses = score_rows(programs, task.packed, base, limit)
         expected = plain_score(code, task.cases, base, max_steps=limit)
         assert (rewards[0], STATUSES[statuses[0]]) == pytest.approx(expected, abs=1e-9), code
 

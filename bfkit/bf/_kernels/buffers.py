@@ -12,8 +12,8 @@ import numpy as np
 
 from bfkit._support.validate import brief
 from bfkit.bf._kernels import lstm
-from bfkit.bf._kernels.arithmetic import LOG2_E
 from bfkit.bf._kernels.lstm import DRAW, TOKENS, Writing
+from bfkit.bf._kernels.tracing import LOG2_E
 from bfkit.errors import InputError
 
 MOST_BATCH_BYTES = 2_000_000_000
@@ -109,9 +109,12 @@ class Network:
         )
         self.gradients = lstm.Weights(*(zeros(*array.shape) for array in self.weights))
         starts = [gates + n * units for n in range(4 if ends_early else 2)]
-        parts = np.split(zeros(depth, length + 1, count, starts[-1] + units), starts, axis=-1)
-        programs, running = np.zeros((length, count), np.int64), np.zeros(length, np.int64)
-        self.trace = lstm.Trace(*parts[:3], *parts[-2:], programs, running, zeros(count, COLUMNS))
+        record = zeros(depth, length + 1, count, starts[-1] + units)
+        sums, cells, hidden, *closed_up = np.split(record, starts, axis=-1)
+        old_cells, old_hidden = closed_up or (cells, hidden)
+        rows = np.zeros((length, count), np.int64), np.zeros(length, np.int64)
+        outputs = zeros(count, COLUMNS)
+        self.trace = lstm.Trace(sums, cells, hidden, old_cells, old_hidden, *rows, outputs)
         self.flow = lstm.Flow(
             kernels=zeros(depth, gates // 2, padded(2 * inputs)),
             head=zeros(TOKENS, units),
@@ -136,13 +139,6 @@ class Network:
         head = np.asarray(named[f"{self.name}.head"], self.dtype)
         self.weights.head[: len(head), : head.shape[1]] = head * output_scale
 
-    def _transpose(self) -> None:
-        pair = np.result_type(self.dtype, np.complex64)  # moves two neighbours as one number
-        for n, (_, _, inputs, size) in enumerate(self.layers):
-            kernel = self.weights.kernels[n, :inputs, : 4 * size] / self.slopes[n]
-            self.flow.kernels[n].view(pair)[: 2 * size, :inputs] = kernel.view(pair).T
-        self.flow.head[:] = self.weights.head[:, :TOKENS].T
-
     def backward(
         self, tokens: np.ndarray, lengths: np.ndarray, output_gradient: np.ndarray
     ) -> dict[str, np.ndarray]:
@@ -150,7 +146,11 @@ class Network:
         found = self.gradients
         for array in found:
             array.fill(0)
-        self._transpose()
+        pair = np.result_type(self.dtype, np.complex64)  # moves two neighbours as one number
+        for n, (_, _, inputs, size) in enumerate(self.layers):
+            kernel = self.weights.kernels[n, :inputs, : 4 * size] / self.slopes[n]
+            self.flow.kernels[n].view(pair)[: 2 * size, :inputs] = kernel.view(pair).T
+        self.flow.head[:] = self.weights.head[:, :TOKENS].T
         output_gradient = np.ascontiguousarray(output_gradient[:, : lengths.max()], self.dtype)
         lstm.backward(self.sizes, self.trace, self.flow, tokens, output_gradient, found)
         named = {}

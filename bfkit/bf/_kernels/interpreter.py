@@ -155,7 +155,7 @@ def _distance(ops: np.ndarray, tape: np.ndarray, case: tuple, base: int, max_ste
 @kernel
 def _score_rows(programs: tuple, cases: tuple, base: int, max_steps: int, room: tuple) -> None:
     (tokens, lengths, bonuses), (ops, tape, rewards, statuses) = programs, room
-    inputs, targets, target_lengths, input_lengths = cases
+    inputs, input_lengths, targets, target_lengths = cases
     for row in range(len(tokens)):
         count = _translate(tokens[row], lengths[row], base, ops)
         total, status = 0.0, CORRECT

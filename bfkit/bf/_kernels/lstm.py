@@ -7,9 +7,8 @@ harmless junk that no product reads. `buffers.py` lays the arrays out.
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from bfkit.bf._kernels import arithmetic, tracing
-from bfkit.bf._kernels.arithmetic import LOG2_E, Prefetcher, logistic, product
-from bfkit.bf._kernels.tracing import Array, Value, Variable, current, larger, loop, when, where
+from bfkit.bf._kernels import tracing
+from bfkit.bf._kernels.tracing import Array, Value, Variable, current, larger, loop, product, where
 from bfkit.bf.machine import CLOSE, END, LEFT, MINUS, OPEN, PLUS, RIGHT, SYMBOLS
 
 TOKENS = len(SYMBOLS)
@@ -90,7 +89,7 @@ def _close_up(sizes: Array, trace: Trace, lengths: Array, t: Value) -> Value:
     apart = trace.old_cells.address != trace.cells.address
     for row in loop(0, where(t > 0, trace.running[last], lengths.shape[0])):
         program = where(t > 0, trace.programs[last, row], row)
-        with when(t < lengths[program]):
+        with tracing.when(t < lengths[program]):
             trace.programs[t, count.value] = program
             for layer in loop(0, where(apart, sizes.shape[0], 0)):
                 for old, new in ((trace.old_cells, trace.cells), (trace.old_hidden, trace.hidden)):
@@ -127,9 +126,9 @@ def _layer_forward(
 
     own, before = replace(kernel, address=kernel[below].address), trace.old_cells[layer, t]
     terms = [(lower, kernel, below), (trace.old_hidden[layer, t], own, size)]
-    soon = Prefetcher(trace.gates[layer, t + 2], rows, rows * 4 * size * (below + size))
+    soon = tracing.Prefetcher(trace.gates[layer, t + 2], rows, rows * 4 * size * (below + size))
     for row, at, total in product((rows, 4 * size), terms, first, soon):
-        gates[row, at] = logistic(total)
+        gates[row, at] = tracing.logistic(total)
     for row in loop(0, rows):
         for u in loop(0, size, current.lanes):
             i, j, f, _ = _gates(gates[row], u, size)
@@ -137,7 +136,7 @@ def _layer_forward(
     # A loop of its own, so that the processor need not wait for the cell that it has just made.
     for row in loop(0, rows):
         for u in loop(0, size, current.lanes):
-            squashed = 2.0 * logistic(cells.vector(row, u) * (-2 * LOG2_E)) - 1.0
+            squashed = 2.0 * tracing.logistic(cells.vector(row, u) * (-2 * tracing.LOG2_E)) - 1.0
             hidden[row, u] = squashed * gates.vector(row, 3 * size + u)
 
 
@@ -173,7 +172,7 @@ def _softmax(writing: Writing, t: Value, at: Value, barred: Value, running: Valu
     for token in loop(0, TOKENS):
         log_probs[token, t, at] = shifted = log_probs.vector(token, t, at) - top.value
         # The float32 exp never quite reaches 0, but a forbidden token must.
-        probs[token, t, at] = weight = where(shifted < FORBIDDEN / 2, 0.0, arithmetic.exp(shifted))
+        probs[token, t, at] = weight = where(shifted < FORBIDDEN / 2, 0.0, tracing.exp(shifted))
         total.value += weight
     log_total = total.value.through("log")
     for token in loop(0, TOKENS):
@@ -274,17 +273,17 @@ def _layer_backward(
     # The trace has left the cache by now, so the products fetch the part that comes next.
     # Anything fetched sooner would push the weights out of a 512 kB cache.
     coming = trace.gates[where(layer > 0, layer, sizes.shape[0]) - 1, where(layer > 0, t, t - 1)]
-    soon = Prefetcher(coming, rows, rows * 8 * size * (below + size))
+    soon = tracing.Prefetcher(coming, rows, rows * 8 * size * (below + size))
     for row in loop(0, rows):
         _gate_gradients(sizes, trace, flow, layer, t, row)
         program = trace.programs[t, row]
         _add(flow.sums[row], found.table[layer, inputs[program]], 4 * size)
-        with when(found.context.shape[1] > 1):
+        with tracing.when(found.context.shape[1] > 1):
             _add(flow.sums[row], found.context[layer, program], 4 * size)
     # Taking two gates at a time doubles the columns, and so halves what is lost to padding.
     term = flow.sums, flow.kernels[layer], 2 * size
     for row, at, pairs in product((rows, 2 * (below + size)), [term], None, soon, paired=True):
-        flow.inputs[layer, row, at // 2] = arithmetic.pair_sums(pairs)
+        flow.inputs[layer, row, at // 2] = tracing.pair_sums(pairs)
 
     kernel, own, lower = found.kernels[layer], trace.old_hidden[layer, t], trace.hidden[layer - 1]
     for part in loop(where(layer > 0, 0, 1), 2):  # the layer below's units, then its own

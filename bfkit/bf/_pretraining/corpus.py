@@ -70,8 +70,15 @@ class Corpus:
         return self.tokens[rows[worked]], contexts[worked]
 
 
-def _unpaired(code: str) -> bool:
-    return code.count("[") + code.count("]") != len(partners(code))
+def _checked(label: str, code: str) -> str:
+    # BF would skip other characters, but the commas and stops among them would be run.
+    if other := code.strip(SYMBOLS[1:]):
+        raise InputError(f"{label} holds {other[0]!r}, which is not BF: put comments after a #")
+    if len(code) > LONGEST:
+        raise InputError(f"{label} has {len(code):,} symbols, and the limit is {LONGEST}")
+    if code.count("[") + code.count("]") != len(partners(code)):
+        raise InputError(f"{label} has a bracket with no partner: {brief(code)}")
+    return code
 
 
 def load(path: files.PathLike) -> Corpus:
@@ -86,14 +93,13 @@ def load(path: files.PathLike) -> Corpus:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     validate.check_version(path, version, FORMAT_VERSION)
     by_kind: dict[str, list[str]] = {}
+    programs, label = [], f"{path} is damaged: a program"
     for line in lines:
         if line in KINDS:
             programs = by_kind[line] = []
-        elif not by_kind or line.strip(SYMBOLS[1:]) or len(line) > LONGEST or _unpaired(line):
-            raise damaged
         else:
-            programs.append(line)
-    if not any(by_kind.values()):
+            programs.append(_checked(label, line))
+    if not any(by_kind.values()) or lines[0] not in KINDS:
         raise damaged
     return Corpus(by_kind, ranked=True)
 
@@ -109,15 +115,7 @@ def from_programs(labelled: Iterable[tuple[str, object]]) -> Corpus:
     for label, text in labelled:
         if not isinstance(text, str):
             raise InputError(f"{label} must be text such as ',[.,]', not {brief(text)}")
-        code = "".join(text.partition("#")[0].split()).removesuffix("_")
-        # BF would skip other characters, but the commas and stops among them would be run.
-        if other := code.strip(SYMBOLS[1:]):
-            raise InputError(f"{label} holds {other[0]!r}, which is not BF: put comments after a #")
-        if len(code) > LONGEST:
-            raise InputError(f"{label} has {len(code):,} symbols, and the limit is {LONGEST}")
-        if _unpaired(code):
-            raise InputError(f"{label} has a bracket with no partner: {brief(text)}")
-        if code:
+        if code := _checked(label, "".join(text.partition("#")[0].split()).removesuffix("_")):
             programs.append((label, code))
     if not programs:
         raise InputError("there are no programs to learn from: give one to a line, such as ,[.,]")

@@ -91,18 +91,16 @@ def run_once(draft: Record, values: np.ndarray, base: int, steps: int, room: int
     return written if finished else -1
 
 
-def _new_table(count: int) -> tuple:
-    """Room for cases, laid out as by `task.pack`."""
+def _room(count: int) -> tuple:
+    """A draft, and then room for cases, laid out as by `task.pack`."""
     inputs, outputs = (np.zeros((count, width), np.int32) for width in (WIDTH, MOST_OUTPUTS + 2))
-    return inputs, outputs, np.zeros(count, np.int32), np.zeros(count, np.int32)
+    return blank(DRAFT)[0], inputs, np.zeros(count, np.int32), outputs, np.zeros(count, np.int32)
 
 
 @kernel
-def _fill(
-    tokens: np.ndarray, kind: int, count: int, rng: Generator, draft: Record, table: tuple
-) -> int:
-    """Put `count` cases in `table` and return their base, or 0 if the program kept failing."""
-    inputs, outputs, output_lengths, input_lengths = table
+def _fill(tokens: np.ndarray, kind: int, count: int, rng: Generator, room: tuple) -> int:
+    """Put `count` cases in the `room` and return their base, or 0 if the program kept failing."""
+    draft, inputs, input_lengths, outputs, output_lengths = room
     draft.length = copy(tokens, draft.code) - occurrences(tokens, END)
     innermost, jumps = -1, draft.jumps
     for i in range(draft.length):
@@ -129,30 +127,28 @@ def _fill(
 
 
 @caching.allocating
-def _describe_all(
-    tokens: np.ndarray, kinds: np.ndarray, rng: Generator, draft: Record, table: tuple
-) -> tuple[np.ndarray, np.ndarray]:
-    inputs, outputs, output_lengths, input_lengths = table
+def _describe_all(tokens: np.ndarray, kinds: np.ndarray, rng: Generator, room: tuple) -> tuple:
+    _, inputs, input_lengths, outputs, output_lengths = room
     contexts = np.zeros((len(tokens), FEATURES), np.float32)
     worked = np.zeros(len(tokens), np.bool_)
     for row in range(len(tokens)):
         count = min(_between(rng, 2, 24), len(inputs))
-        base = _fill(tokens[row], kinds[row], count, rng, draft, table)
+        base = _fill(tokens[row], kinds[row], count, rng, room)
         if base:
             n, worked[row] = count if input_lengths[:count].any() else 1, True
-            cases = inputs[:n], outputs[:n], output_lengths[:n], input_lengths[:n]
+            cases = inputs[:n], input_lengths[:n], outputs[:n], output_lengths[:n]
             describe_packed(cases, base, contexts[row])
     return contexts, worked
 
 
 def describe_programs(tokens: np.ndarray, kinds: np.ndarray, rng: Generator) -> tuple:
     """A context for each row, from 2 to 16 fresh cases, and whether any could be drawn."""
-    return _describe_all(tokens, kinds, rng, blank(DRAFT)[0], _new_table(16))
+    return _describe_all(tokens, kinds, rng, _room(16))
 
 
 def draw_cases(tokens: np.ndarray, kind: int, count: int, rng: Generator) -> tuple[int, list[Case]]:
     """A base, and up to `count` cases with different inputs."""
-    table = _new_table(count)
-    base = _fill(tokens, kind, count, rng, blank(DRAFT)[0], table)
-    cases = {tuple(x[:n].tolist()): y[:m].tolist() for x, y, m, n in zip(*table) if base}
+    _, *table = room = _room(count)
+    base = _fill(tokens, kind, count, rng, room)
+    cases = {tuple(x[:n].tolist()): y[:m].tolist() for x, n, y, m in zip(*table) if base}
     return base, [Case(list(x), y) for x, y in cases.items()]

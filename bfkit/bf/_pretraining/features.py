@@ -205,7 +205,7 @@ def _formulas(out: np.ndarray, at: int, known: np.ndarray, wanted: np.ndarray, b
 @allocating
 def describe_packed(cases: tuple, base: int, out: np.ndarray) -> None:
     """Add to the zeros in `out`. No input may end in 0."""
-    inputs, outputs, output_lengths, input_lengths = cases
+    inputs, input_lengths, outputs, output_lengths = cases
     count, at, total = len(inputs), 0, 0
     runs = np.empty((outputs.shape[1], 4), np.int64)
     known, wanted = np.zeros((count, _QUANTITIES), np.int64), np.empty((3, count), np.int64)

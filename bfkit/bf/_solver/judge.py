@@ -6,7 +6,6 @@ entered or takes a third turn, or input is left unread. A general program only t
 """
 
 import math
-import time
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from enum import IntEnum
@@ -22,17 +21,7 @@ from bfkit.bf._solver import words
 from bfkit.bf._solver.behaviour import mix
 from bfkit.bf.machine import CLOSE, LEFT, MINUS, OPEN, PLUS, READ, RIGHT, WRITE, run
 from bfkit.bf.reward import score_texts
-from bfkit.bf.task import (
-    LONG_ENOUGH,
-    Case,
-    Task,
-    check_cases,
-    draw_cases,
-    failed,
-    lengthen,
-    pack,
-    visible_input,
-)
+from bfkit.bf.task import LONG_ENOUGH, Case, Task, failed, lengthen, pack, visible_input
 
 ENOUGH = 40  # unseen cases. tests/benchmarks/verdicts.py measures what so many let through
 _EXTRA_CASES, _EXTRA_LONGER_CASES, _INPUTS_TRIED, _SHORT = 1000, 100, 400, 20
@@ -64,7 +53,7 @@ def _first_miss(program: np.ndarray, cases: tuple, numbers: tuple, tape: np.ndar
     It sets a bit of `seen[position]` for each situation met there. The last position is the end.
     """
     (code, jumps, noted, repeats, seen), (base, most_steps, start, has_answers) = program, numbers
-    inputs, targets, target_lengths, input_lengths = cases
+    inputs, input_lengths, targets, target_lengths = cases
     total = digest = 0
     for offset in range(len(inputs)):
         case = (start + offset) % len(inputs)
@@ -113,19 +102,6 @@ def _probes(cases: Sequence[Case], base: int, is_bare: bool, rng: Random) -> lis
     return [Case([value % base for value in values], []) for values in grown]
 
 
-def _drawn(task: Task, longer: bool, count: int, rng: Random, deadline: float) -> list[Case]:
-    """Up to `count` cases from one of the task's samplers, with inputs that it does not have."""
-    sampler = task.longer_sampler if longer else task.sampler
-
-    def draw(rng: Random) -> Case | None:
-        # Empty draws soon end the drawing, and leave time to search.
-        if not sampler or time.perf_counter() > deadline or (case := sampler(rng)) is None:
-            return None
-        return check_cases([("what the sampler drew", case)], task.base)[0]
-
-    return draw_cases(draw, count, rng, [*task.cases, *task.held_out, *task.longer])
-
-
 class Judge:
     """Runs a program's text, symbol by symbol, under the real step limits."""
 
@@ -139,9 +115,9 @@ class Judge:
     def for_search(cls, task: Task, seed: int, deadline: float) -> "Judge":
         """It has the training cases and more from the samplers, but none that is held out."""
         task, rng = replace(task), Random(f"cases {seed}")  # checks again: a case may be edited
-        longer = _drawn(task, True, _EXTRA_LONGER_CASES, rng, deadline)
+        longer = task.draw(task.longer_sampler, _EXTRA_LONGER_CASES, rng, deadline)
         longer.sort(key=lambda case: len(case.input))
-        cases = [*task.cases, *_drawn(task, False, _EXTRA_CASES, rng, deadline)]
+        cases = [*task.cases, *task.draw(task.sampler, _EXTRA_CASES, rng, deadline)]
         probes = _probes(cases + longer, task.base, not task.sampler, Random(f"probes {seed}"))
         return cls(task.base, cases, longer, probes)
 
@@ -183,7 +159,7 @@ def weigh(task: Task, program: str, judge: Judge, fits: Collection[str]) -> tupl
         if missed := failed(program, cases, task.base, steps):
             return "wrong", f"it fails {len(missed)} of {len(cases)} {kind} cases", None
     missing = ENOUGH - len(task.held_out)
-    further = _drawn(replace(task, cases=judge.cases), False, missing, Random(0), math.inf)
+    further = replace(task, cases=judge.cases).draw(task.sampler, missing, Random(0), math.inf)
     known, longer = [*judge.cases, *task.held_out, *further], [*judge.longer, *task.longer]
     grade, *_ = Judge(task.base, known, longer, judge.probes)(list(words.read(program)))
     if grade < Grade.HOLDS:

@@ -1,5 +1,6 @@
 """`solve`: the strongest search here. It uses no network, and sees nothing of a task but cases."""
 
+import gc
 import math
 import time
 from collections.abc import Callable
@@ -121,6 +122,18 @@ class _Record:
         return self.grade < Grade.HOLDS or wait < self.doubtful_patience
 
 
+def _load_kernels() -> None:
+    """Compile the search, or fetch it from the disk cache."""
+    was_collecting = gc.isenabled()
+    gc.disable()  # it would spend a tenth of the time on the compiler's objects
+    try:
+        Worker(Judge(2, [Case([], [])], [], []), "").advance(1)
+        score("", Task("", 2, [Case([], [])]))
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
 def solve(
     task: Task | files.PathLike,
     *,
@@ -154,9 +167,7 @@ def solve(
         disable=not (progress and is_watched()),
     )
     with bar, ThreadPoolExecutor(workers) as threads:
-        # These two compile the search, or fetch it from the disk cache.
-        Worker(Judge(2, [Case([], [])], [], []), "").advance(1)
-        score("", Task("", 2, [Case([], [])]))
+        _load_kernels()
         import pandas as pd
 
         # Compiling cannot be cut short, and must not leave the search with no time at all.

@@ -185,6 +185,11 @@ def test_columns_can_be_given_roles(read):
         read(content, columns=roles | {"held_out": "secrte"})
 
 
+def test_a_side_with_no_column_is_missing(read):
+    with pytest.raises(ValueError, match="case 1, input: it is missing"):
+        read('[{"input": 1, "output": 2}]', ignore="input")
+
+
 def test_columns_that_only_describe_are_listed_and_left(read):
     rows = "".join(f"{n},{n + 1},{n + 1},{n},{n},easy,{n % 2},why {n}\n" for n in range(4))
     task = read(f",test,i,input,output,difficulty,input length,why\n{rows}")
@@ -256,6 +261,8 @@ def test_a_heading_can_say_that_one_side_is_text(read):
         ("[[1,[" + "1," * 1_100_000 + "1]]]", "case 1, output: it has 1,100,001 values"),
         ("input,output" + "\n" * 1_100_001, "1,100,001 lines"),
         ("input,output" + ",note" * 999 + "\n", "1,001 columns"),
+        # The contradiction would be found first if every row were read.
+        ("x,y\n1,3\n" + "1,2\n" * 2000 + "2," + "1 " * 50_000, "2,002 cases, padded to .* 50,000"),
     ],
     ids=lambda value: value[:15],
 )

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import random
 
 import pytest
 
@@ -133,20 +132,20 @@ def test_from_bare_cases_shortening_keeps_a_general_program(seed):
 
 def test_a_shorter_cheat_that_meets_nothing_new_still_loses():
     """The search seldom finds both programs, so they are handed to its record here."""
-    from bfkit.bf._solver import judge, search, words
+    from bfkit.bf._solver import search, words
+    from bfkit.bf._solver.judge import Grade, Judge
 
     task = like_a_file(lambda x: [v + i for i, v in enumerate(x)], lists, 48, 0)
     right = ",[[->+>+<<]>[-<+>]<.>>>+[->+>+<<]>[-<+>]<<,]"
     cheat = "++>+>>->,.,[++[-<+>]+++<.,]"  # its count sticks at 5
     assert not plain_passes(cheat, [([1] * 8, [*range(1, 9)])])
-    probes = judge.probes(task.cases, 256, True, random.Random(0))
-    grade = judge.Judge([task.cases, [], probes], 256)
+    judge = Judge.for_search(task, seed=0, deadline=0)
     for order in itertools.permutations([right, right + "+", cheat]):
-        record = search._Record(task, must_guess=True)
+        record = search._Record(task, judge)
         for program in order:
-            verdict = grade(words.read(program))
-            assert verdict.grade == judge.Grade.GENERAL
-            record.offer(program, verdict.grade, verdict.guesses, (0, 0.0))
+            grade, _, _, guesses = judge(list(words.read(program)))
+            assert grade == Grade.GENERAL
+            record.offer(program, grade, guesses, (0, 0.0))
         assert record.program == right
 
 

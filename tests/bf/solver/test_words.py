@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from numba import njit
 
 from bfkit import bf
+from bfkit.bf._kernels.caching import blank
 from bfkit.bf._solver import behaviour, mutation, words
 from tests.bf.oracles import plain_run
 
@@ -20,37 +21,36 @@ VALUES = st.lists(st.integers(0, 4), max_size=4)
 
 
 @njit
-def tidy(code, length, jumps):
-    return mutation.tidy(code, length, jumps)
+def tidy(draft):
+    return mutation.tidy(draft)
 
 
 def tidied(tokens):
-    scratch = behaviour.Scratch.blank(5000)
-    scratch.code[: len(tokens)] = tokens
-    length = tidy(scratch.code, len(tokens), scratch.jumps)
-    return scratch, length, words.spell(scratch.code[: max(length, 0)])
+    draft = blank(behaviour.DRAFT)[0]
+    draft.length, draft.code[: len(tokens)] = len(tokens), tokens
+    return draft, tidy(draft), words.spell(draft.code[: max(draft.length, 0)])
 
 
 @njit
-def execute(scratch, length, values, base, limits):
-    return behaviour.execute(scratch, length, values, base, limits)
+def execute(draft, values, base, limits):
+    return behaviour.execute(draft, values, base, limits)
 
 
 def passes(tokens, case, base, margin=0):
-    scratch, length, _ = tidied(tokens)
-    if length < 0:
+    draft, is_worth_running, _ = tidied(tokens)
+    if not is_worth_running:
         return False
-    limits = np.array([5000, 5000, 5000, margin])
-    finished, _, written, *_ = execute(scratch, length, np.array([*case[0], 0]), base, limits)
-    return finished and scratch.output[:written].tolist() == case[1]
+    limits = 5000, 5000, 5000, margin
+    finished, _, written, *_ = execute(draft, np.array([*case[0], 0]), base, limits)
+    return finished and draft.output[:written].tolist() == case[1]
 
 
 @given(TOKENS, VALUES)
 def test_tidying_keeps_what_a_program_writes(tokens, values):
     tokens = tokens + [TOKEN["]"]] * tokens.count(TOKEN["["])
-    _, length, text = tidied(tokens)
+    _, is_worth_running, text = tidied(tokens)
     output, status, _ = plain_run(words.spell(tokens), values, 5, 500)
-    if length >= 0 and status == "success":
+    if is_worth_running and status == "success":
         assert plain_run(text, values, 5, 500)[:2] == (output, status)
 
 
