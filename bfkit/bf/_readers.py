@@ -215,7 +215,8 @@ def _base(table: _Table, keys: list[str]) -> int:
 
 
 def _task(name: str, table: _Table, named: Named, base: int | None, as_text: list[str]) -> Task:
-    (labels, columns, about), (used, unused) = table, _roles(table, named)
+    labels, columns, about = table
+    used, unused = _roles(table, named)
     base = base or _base(table, used["base"])
     cells = [cell for side in SIDES for key in used[side] for cell in columns[key]]
     if cells and not as_text and all(re.fullmatch(r"\d{1,20},0", str(cell)) for cell in cells):

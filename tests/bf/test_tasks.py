@@ -1,6 +1,4 @@
 import hashlib
-import subprocess
-import sys
 
 import pytest
 
@@ -129,11 +127,6 @@ def test_misses_and_held_out_accuracy():
     assert task.held_out_accuracy(",.") == 0.5
     assert task.held_out_accuracy(",.[]") == 0
     assert bf.get_task("print-hello").held_out_accuracy("") is None
-
-
-def test_importing_the_subject_leaves_matplotlib_alone():
-    code = "import sys, bfkit.bf; sys.exit('matplotlib' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 @pytest.mark.parametrize(

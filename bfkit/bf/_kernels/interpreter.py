@@ -125,7 +125,7 @@ def _distance(ops: np.ndarray, tape: np.ndarray, case: tuple, base: int, max_ste
         elif op.action == CLOSE and cell:
             if steps >= max_steps:
                 break
-            if op.innermost and head == last_head:
+            if head == last_head and op.innermost:
                 left = max_steps - steps, read < len(values), written < len(target)
                 skipped, writes = _skip_turns(ops[op.partner + 1 : at + 1], tape, head, base, left)
                 if skipped == _ENDLESS:
@@ -133,7 +133,7 @@ def _distance(ops: np.ndarray, tape: np.ndarray, case: tuple, base: int, max_ste
                 steps += skipped
                 written += writes
                 distance += writes * base
-            elif op.innermost and head > last_head >= 0:
+            elif head > last_head >= 0 and op.innermost:
                 # Far enough into blank tape, with nothing to read, each turn is like the last.
                 if fresh_from < 0:
                     span, reads = 0, False
@@ -146,7 +146,8 @@ def _distance(ops: np.ndarray, tape: np.ndarray, case: tuple, base: int, max_ste
                     break
             at, last_head = op.partner, head
         at += 1
-    tape[: reach + 1] = 0
+    for i in range(reach + 1):  # for so few cells, a slice is slower
+        tape[i] = 0
     if at < len(ops) or steps >= max_steps:
         return _ENDLESS
     return distance + base * max(len(target) - written, 0)
@@ -157,12 +158,12 @@ def _score_rows(programs: tuple, cases: tuple, base: int, max_steps: int, room: 
     (tokens, lengths, bonuses), (ops, tape, rewards, statuses) = programs, room
     inputs, input_lengths, targets, target_lengths = cases
     for row in range(len(tokens)):
-        count = _translate(tokens[row], lengths[row], base, ops)
+        program = ops[: _translate(tokens[row], lengths[row], base, ops)]
         total, status = 0.0, CORRECT
         for case in range(len(inputs)):
             values = inputs[case, : input_lengths[case]]
             target = targets[case, : target_lengths[case]]
-            distance = _distance(ops[:count], tape, (values, target), base, max_steps)
+            distance = _distance(program, tape, (values, target), base, max_steps)
             if distance == _ENDLESS:
                 total, status = -2.0, STEP_LIMIT
                 break

@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bfkit.bf._kernels import caching
-from bfkit.bf._kernels.caching import Record, blank, copy, inner, kernel, occurrences, shared
+from bfkit.bf._kernels.caching import Record, allocating, copy, inner, kernel, occurrences, shared
 from bfkit.bf._pretraining.features import FEATURES, describe_packed
 from bfkit.bf._solver.behaviour import DRAFT, execute
 from bfkit.bf.machine import CLOSE, END, MAX_STEPS, OPEN
@@ -85,16 +84,18 @@ def draw_input(rng: Generator, kind: int, high: int, length: int, row: np.ndarra
 @inner
 def run_once(draft: Record, values: np.ndarray, base: int, steps: int, room: int) -> int:
     """The number of values written, or -1 for a run that did not end. The tape is left blank."""
-    limits = steps, MAX_STEPS, room, caching.signed(0)
+    limits = steps, MAX_STEPS, room, np.int64(0)
     finished, _, written, _, _, reach = execute(draft, values, base, limits)
-    draft.tape[: reach + 1] = 0
+    for i in range(reach + 1):
+        draft.tape[i] = 0
     return written if finished else -1
 
 
 def _room(count: int) -> tuple:
     """A draft, and then room for cases, laid out as by `task.pack`."""
     inputs, outputs = (np.zeros((count, width), np.int32) for width in (WIDTH, MOST_OUTPUTS + 2))
-    return blank(DRAFT)[0], inputs, np.zeros(count, np.int32), outputs, np.zeros(count, np.int32)
+    input_lengths, output_lengths = np.zeros((2, count), np.int32)
+    return np.zeros(1, DRAFT)[0], inputs, input_lengths, outputs, output_lengths
 
 
 @kernel
@@ -126,7 +127,7 @@ def _fill(tokens: np.ndarray, kind: int, count: int, rng: Generator, room: tuple
     return 0
 
 
-@caching.allocating
+@allocating
 def _describe_all(tokens: np.ndarray, kinds: np.ndarray, rng: Generator, room: tuple) -> tuple:
     _, inputs, input_lengths, outputs, output_lengths = room
     contexts = np.zeros((len(tokens), FEATURES), np.float32)

@@ -6,7 +6,7 @@ They are in the package so that the corpus can be cleared of the programs that s
 import itertools
 import zlib
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from random import Random
 from typing import Any
 
@@ -72,5 +72,6 @@ UNSEEN: dict[str, tuple[Any, ...]] = {
 }
 
 
+@cache
 def build(name: str, rule: Rule, sampler: Sampler, base: int = 256) -> Task:
     return Task.from_function(rule, sampler, name=name, base=base, seed=zlib.crc32(name.encode()))

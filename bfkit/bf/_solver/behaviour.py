@@ -60,16 +60,21 @@ def execute(draft: Record, values: np.ndarray, base: int, limits: np.ndarray | t
     code, jumps, tape, output = draft.code, draft.jumps, draft.tape, draft.output
     (step_limit, most_steps, room, margin), length = limits, draft.length
     at = read = written = steps = skipped = 0
-    head, reach, last_turn = margin, margin, -1
+    head = reach = margin
+    cell, last_turn = signed(0), -1  # the cell is stored only when the head leaves it
     while at < length:
-        token, here = code[np.uint64(at)], np.uint64(head)  # unsigned indices are quicker
-        cell, steps = tape[here], steps + 1
+        token = code[np.uint64(at)]  # an unsigned index is quicker
+        steps += 1
         if token == RIGHT:
+            tape[np.uint64(head)] = cell
             head, reach = head + 1, max(reach, head + 1)
+            cell = tape[np.uint64(head)]
         elif token == LEFT:
             if head == 0 and margin:
                 break
+            tape[np.uint64(head)] = cell
             head = max(head - 1, 0)
+            cell = tape[np.uint64(head)]
         elif token == CLOSE:
             if cell:
                 # A turn with no inner loop that changes none of these will repeat for ever.
@@ -84,26 +89,28 @@ def execute(draft: Record, values: np.ndarray, base: int, limits: np.ndarray | t
             if not cell:
                 at = signed(jumps[np.uint64(at)])
         elif token == PLUS:
-            tape[here] = cell + 1 if cell + 1 < base else 0
+            cell = cell + 1 if cell + 1 < base else 0
         elif token == MINUS:
-            tape[here] = cell - 1 if cell else base - 1
+            cell = cell - 1 if cell else base - 1
         elif token == READ:
-            tape[here], read = values[np.uint64(read)], min(read + 1, len(values) - 1)
+            cell, read = values[np.uint64(read)], min(read + 1, len(values) - 1)
         elif token == WRITE:
             if written > room:
                 break
             output[np.uint64(written)] = cell
             written += 1
         else:
+            tape[np.uint64(head)] = cell
             if token < words.FIRST_ARITHMETIC:
                 skipped += words.run_transfer(token, tape, head, base)
             else:
                 skipped += words.run_arithmetic(token, tape, head, base)
                 head += token >= words.FIRST_TEST
-            reach, last_turn = max(reach, head + words.REACH), -1
+            cell, reach, last_turn = tape[np.uint64(head)], max(reach, head + words.REACH), -1
             if skipped >= most_steps:
                 break
         at += 1
+    tape[head] = cell
     return at == length and steps + skipped < most_steps, steps, written, read, head, reach
 
 

@@ -159,7 +159,8 @@ def _consider(archive: Record, draft: Record, cases: np.ndarray, plan: Plan, bar
         digest, progress = mix(digest, state), mix(progress, reached)
 
     fits = error == 0 and (size < plan.smaller_than or characters < plan.shorter_than)
-    slot, digest, crowd = digest >> 8 & (len(slots) - 1), digest | 1, progress & (_CAPACITY - 1)
+    digest |= 1  # so that it is never 0
+    slot, crowd = (digest >> 8) & (len(slots) - 1), progress & (_CAPACITY - 1)
     while slots[slot].behaviour and slots[slot].behaviour != digest:
         slot = (slot + 1) & (len(slots) - 1)
     cost = size + error + plan.crowding * math.log1p(crowds[crowd])

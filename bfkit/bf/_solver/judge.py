@@ -52,7 +52,8 @@ def _first_miss(program: np.ndarray, cases: tuple, numbers: tuple, tape: np.ndar
 
     It sets a bit of `seen[position]` for each situation met there. The last position is the end.
     """
-    (code, jumps, noted, repeats, seen), (base, most_steps, start, has_answers) = program, numbers
+    code, jumps, noted, repeats, seen = program
+    base, most_steps, start, has_answers = numbers
     inputs, input_lengths, targets, target_lengths = cases
     total = digest = 0
     for offset in range(len(inputs)):

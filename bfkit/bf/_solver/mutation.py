@@ -54,7 +54,8 @@ def splice(draft: Record, at: int, removed: int, added: int, token: int) -> int:
     else:
         for i in range(at + removed, draft.length):
             code[i + growth] = code[i]
-    code[at : at + added] = token
+    for i in range(at, at + added):
+        code[i] = token
     draft.length += growth
     return at + added
 
@@ -62,9 +63,10 @@ def splice(draft: Record, at: int, removed: int, added: int, token: int) -> int:
 @shared
 def _insert(draft: Record, at: int, *tokens: int) -> int:
     """Returns where the tokens end."""
-    for token in tokens:
-        at = splice(draft, at, 0, 1, token)
-    return at
+    end = splice(draft, at, 0, len(tokens), END)
+    for i in range(len(tokens)):
+        draft.code[at + i] = tokens[i]
+    return end
 
 
 @shared
