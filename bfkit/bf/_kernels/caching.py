@@ -41,11 +41,15 @@ class _ForLinkingOnly(JITCodeLibrary):
     numba would optimise it and make its machine code, and do both again in every caller.
     """
 
+    def add_ir_module(self, module: Any) -> None:
+        # Here and not after parsing, where llvmlite 0.44 would put the attribute on the result.
+        for function in module.functions:
+            if not function.is_declaration and "alwaysinline" not in function.attributes:
+                function.attributes.add("noinline")
+        super().add_ir_module(module)
+
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
-        for function in module.functions:
-            if not function.is_declaration and "alwaysinline" not in str(list(function.attributes)):
-                function.add_function_attribute("noinline")
 
     def _optimize_final_module(self) -> None:
         # Callers link a copy. The original is marked as defined elsewhere, so LLVM skips it.
