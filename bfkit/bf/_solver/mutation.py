@@ -15,6 +15,7 @@ _PLAIN = np.bincount([RIGHT, LEFT] * 3 + [PLUS, MINUS, WRITE, READ] * 2) / 14
 _ACTIONS = np.array([PLUS, PLUS, MINUS, WRITE, READ])
 _AT_AN_END = np.array([WRITE, WRITE, CLEAR, CLEAR, READ, PLUS, MINUS])
 _IN_EACH = np.array([TEST, TEST, TEST, INSERT, INSERT, DETOUR])
+_UNDOES = np.array([END, END, RIGHT, MINUS, PLUS])  # > does not undo a < on the first cell
 _LAST_WORD = len(words.TEXTS) - 1
 
 # A random generator's `state`; how many of `_EDITS` it may draw; and `symbols`, whose first `faces`
@@ -96,6 +97,44 @@ def _detour(draft: Record, at: int, dice: Record) -> int:
     return splice(draft, end + cells, 0, cells, RIGHT + LEFT - away)
 
 
+@shared
+def _only_if(draft: Record, at: int, dice: Record) -> None:
+    """Run the next few items only if a cell nearby is not 0, by a loop that clears that cell."""
+    items = _span(draft.code, draft.length, at, 1 + below(dice, 4))
+    away, cells = RIGHT + below(dice, 2), below(dice, 3)
+    walked = cells * below(dice, 2)  # to that cell and back, or else the items run beside it
+    at = _insert(draft, splice(draft, at, 0, walked, RIGHT + LEFT - away), OPEN)
+    at = splice(draft, at, 0, cells, away) + items
+    at = _insert(draft, splice(draft, at, 0, cells, RIGHT + LEFT - away), CLEAR, CLOSE)
+    splice(draft, at, 0, walked, away)
+
+
+@shared
+def _scan(draft: Record, at: int, dice: Record) -> None:
+    """Go along the list to one end. Half the time, do something there and go to the other."""
+    way = RIGHT + below(dice, 2)
+    for leg in range(1 + below(dice, 2)):
+        actions = leg * (1 + below(dice, 2))
+        before, after = int(below(dice, 3) < 1 + leg), int(below(dice, 3) > 0)
+        for _ in range(actions):
+            at = _insert(draft, at, _AT_AN_END[below(dice, len(_AT_AN_END))])
+        at = _insert(draft, splice(draft, at, 0, before, way), OPEN, way, CLOSE)
+        way = RIGHT + LEFT - way
+        at = splice(draft, at, 0, after, way)
+
+
+@shared
+def _if_test(draft: Record, at: int, is_new: bool, dice: Record) -> None:
+    """Run the next few items, or something new, only if a test of the cell holds."""
+    if not is_new and below(dice, 3):
+        end = at + _span(draft.code, draft.length, at, 1 + below(dice, 1 + below(dice, 5)))
+    else:
+        end = _detour(draft, at, dice) if below(dice, 2) else _insert(draft, at, _symbol(dice))
+    _insert(draft, end, RIGHT, CLOSE, LEFT)
+    test = signed(dice.symbols[dice.faces - 1 - below(dice, dice.tests)])
+    _insert(draft, at, test, OPEN, CLEAR, LEFT)
+
+
 @inner
 def _edit(draft: Record, at: int, donor: np.ndarray, base: int, dice: Record) -> None:
     code, edit, is_new = draft.code, _EDITS[below(dice, dice.edits)], False
@@ -104,19 +143,17 @@ def _edit(draft: Record, at: int, donor: np.ndarray, base: int, dice: Record) ->
         if below(dice, 2):
             _insert(draft, end, RIGHT + below(dice, 2), WRITE)
         edit, at, is_new = _IN_EACH[below(dice, len(_IN_EACH))], at + 2, True
-    length = draft.length
-    if edit in (DELETE, REPLACE, CUT, SHIFT) and length:
-        at = min(at, length - 1)
-
+    length, on = draft.length, min(at, draft.length - 1)  # `on` is a token, and `at` a gap
     if edit == INSERT or length == 0 and edit != NEW_LOOP and edit != RUN:
         _insert(draft, at, _symbol(dice))
         while below(dice, 3) == 0:
             _insert(draft, at, _symbol(dice))
-    elif edit in (DELETE, CUT):
-        removed = _span(code, length, at, 1 + below(dice, 5)) if edit == CUT else 1
-        splice(draft, at, removed, 0, END)
+    elif edit == DELETE:
+        splice(draft, on, 1, 0, END)
+    elif edit == CUT:
+        splice(draft, on, _span(code, length, on, 1 + below(dice, 5)), 0, END)
     elif edit == REPLACE:
-        code[at] = _symbol(dice)
+        code[on] = _symbol(dice)
     elif edit == NEW_LOOP:
         body, before, after = 1 + below(dice, 1 + below(dice, 6)), below(dice, 2), below(dice, 2)
         for i in range(at, splice(draft, at, 0, before + body + after + 2, END)):
@@ -140,9 +177,9 @@ def _edit(draft: Record, at: int, donor: np.ndarray, base: int, dice: Record) ->
         splice(draft, at, _span(code, length, at, below(dice, 6) // 3), added, END)
         copy(donor[start : start + added], code[at:])
     elif edit == SHIFT:
-        token, distance = signed(code[at]), 1 + below(dice, 1 + below(dice, 6))
-        splice(draft, at, 1, 0, END)
-        at += distance if below(dice, 2) else -distance
+        token, distance = signed(code[on]), 1 + below(dice, 1 + below(dice, 6))
+        splice(draft, on, 1, 0, END)
+        at = on + (distance if below(dice, 2) else -distance)
         _insert(draft, min(max(at, 0), draft.length), token)
     elif edit == DETOUR:
         _detour(draft, at, dice)
@@ -152,32 +189,12 @@ def _edit(draft: Record, at: int, donor: np.ndarray, base: int, dice: Record) ->
         if below(dice, 3) == 0:
             _detour(draft, end, dice)
         _insert(draft, at, OPEN, MINUS)
-    elif edit == ONCE:  # the next few items run only if a cell nearby is not 0, which clears it
-        items = _span(code, length, at, 1 + below(dice, 4))
-        away, cells = RIGHT + below(dice, 2), below(dice, 3)
-        walked = cells * below(dice, 2)  # to that cell and back, or else the items run beside it
-        at = _insert(draft, splice(draft, at, 0, walked, RIGHT + LEFT - away), OPEN)
-        at = splice(draft, at, 0, cells, away) + items
-        at = _insert(draft, splice(draft, at, 0, cells, RIGHT + LEFT - away), CLEAR, CLOSE)
-        splice(draft, at, 0, walked, away)
-    elif edit == SCAN:  # along the list to one end; half the time, act there and go to the other
-        way = RIGHT + below(dice, 2)
-        for leg in range(1 + below(dice, 2)):
-            actions = leg * (1 + below(dice, 2))
-            before, after = int(below(dice, 3) < 1 + leg), int(below(dice, 3) > 0)
-            for _ in range(actions):
-                at = _insert(draft, at, _AT_AN_END[below(dice, len(_AT_AN_END))])
-            at = _insert(draft, splice(draft, at, 0, before, way), OPEN, way, CLOSE)
-            way = RIGHT + LEFT - way
-            at = splice(draft, at, 0, after, way)
-    elif edit == TEST:  # the next few items, or something new, run only if a test of the cell holds
-        if not is_new and below(dice, 3):
-            end = at + _span(code, length, at, 1 + below(dice, 1 + below(dice, 5)))
-        else:
-            end = _detour(draft, at, dice) if below(dice, 2) else _insert(draft, at, _symbol(dice))
-        _insert(draft, end, RIGHT, CLOSE, LEFT)
-        test = signed(dice.symbols[dice.faces - 1 - below(dice, dice.tests)])
-        _insert(draft, at, test, OPEN, CLEAR, LEFT)
+    elif edit == ONCE:
+        _only_if(draft, at, dice)
+    elif edit == SCAN:
+        _scan(draft, at, dice)
+    elif edit == TEST:
+        _if_test(draft, at, is_new, dice)
     elif edit == CONVERT:  # the next value written goes through an arithmetic word first
         while at < length and code[at] != WRITE:
             at += 1
@@ -239,7 +256,7 @@ def tidy(draft: Record) -> bool:
         elif token == READ:
             while kept and PLUS <= code[kept - 1] <= MINUS:
                 kept -= 1
-        elif (last, token) in ((RIGHT, LEFT), (PLUS, MINUS), (MINUS, PLUS)):
+        elif token <= MINUS and last == _UNDOES[token]:
             kept -= 1
             continue
         code[kept] = token
