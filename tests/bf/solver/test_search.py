@@ -19,7 +19,7 @@ def search(task, budget=20_000_000, **options):
     )
 
 
-@pytest.mark.parametrize("seed", [0, 1, 3])
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("name", ["echo-twice", "print-hello", "count-up"])
 def test_easy_tasks_are_solved_for_any_seed(name, seed):
     task, result = bf.get_task(name), search(name, seed=seed)
