@@ -13,7 +13,7 @@ from numba.core.compiler import Compiler
 
 from bfkit._support.compiling import compiled
 
-_SHARED = ("machine.py", "_kernels/*.py", "_solver/*.py", "_pretraining/*.py")
+_SHARED = ("machine.py", "task.py", "_kernels/*.py", "_solver/*.py", "_pretraining/*.py")
 _PATHS = [path for part in _SHARED for path in sorted(Path(__file__).parents[1].glob(part))]
 cached: Any = partial(compiled, stamp=zlib.crc32(b"".join(map(Path.read_bytes, _PATHS))))
 
@@ -22,6 +22,17 @@ _LEAN: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrappe
 kernel: Any = partial(cached, nogil=True, **_LEAN)
 allocating: Any = partial(cached, nogil=True, error_model="numpy")
 signed: Any = np.int64  # in compiled code, int() would leave an unsigned number unsigned
+Record = Any  # a row of a structured array, which compiled code takes by address and may change
+
+
+def record(**fields: Any) -> np.dtype:
+    """A type of record. Each field is a type, or a type and a length. Put the widest first."""
+    return np.dtype(list(fields.items()))
+
+
+def blank(kind: np.dtype, count: int = 1) -> Any:
+    """Records of zeros, whose fields are attributes in Python as they are in compiled code."""
+    return np.zeros(count, kind).view(np.recarray)
 
 
 class _ForLinkingOnly(JITCodeLibrary):
@@ -30,11 +41,15 @@ class _ForLinkingOnly(JITCodeLibrary):
     numba would optimise it and make its machine code, and do both again in every caller.
     """
 
+    def add_ir_module(self, module: Any) -> None:
+        # Here and not after parsing, where llvmlite 0.44 would put the attribute on the result.
+        for function in module.functions:
+            if not function.is_declaration and "alwaysinline" not in function.attributes:
+                function.attributes.add("noinline")
+        super().add_ir_module(module)
+
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
-        for function in module.functions:
-            if not function.is_declaration and "alwaysinline" not in str(list(function.attributes)):
-                function.add_function_attribute("noinline")
 
     def _optimize_final_module(self) -> None:
         # Callers link a copy. The original is marked as defined elsewhere, so LLVM skips it.
@@ -62,3 +77,20 @@ def inner(function: Callable[..., Any], forceinline: bool = True) -> Any:
 
 # For a function that is called from many places: one copy compiles much sooner than many.
 shared = partial(inner, forceinline=False)
+
+
+# NumPy's own ways to do these two would allocate.
+@inner
+def copy(source: np.ndarray, target: np.ndarray) -> int:
+    """To the start of `target`. Returns the length."""
+    for i in range(len(source)):
+        target[i] = source[i]
+    return len(source)
+
+
+@inner
+def occurrences(values: np.ndarray, wanted: int) -> int:
+    found = 0
+    for value in values:
+        found += value == wanted
+    return found

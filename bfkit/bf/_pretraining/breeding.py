@@ -9,25 +9,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bfkit.bf._kernels.caching import inner, kernel
+from bfkit.bf._kernels.caching import Record, blank, copy, inner, kernel, occurrences, record
 from bfkit.bf._pretraining import examples, regularity
 from bfkit.bf._pretraining.examples import BITS, KINDS, NOTHING, SMALL_VALUES, WIDTH, run_once
 from bfkit.bf._solver import words
-from bfkit.bf._solver.behaviour import Scratch, mix
-from bfkit.bf._solver.mutation import Dice, below, loaded_dice, mutate, tidy
+from bfkit.bf._solver.behaviour import DRAFT, mix
+from bfkit.bf._solver.mutation import below, load_dice, mutate, tidy
 from bfkit.bf.machine import LEFT, RIGHT
 
 LONGEST, MOST_OUTPUTS = 47, 48  # 47 characters leave room for the end token in 48
-PROGRAM = np.dtype(
-    [
-        ("behaviour", np.int64),  # a hash of the outputs on the probes
-        ("rules", np.int64),  # a hash of the rules that describe them
-        ("cost", np.float32),
-        ("standing", np.float32),  # the cost, plus a charge for cheaper programs with these rules
-        ("size", np.uint8),  # in characters
-        ("length", np.uint8),  # in tokens, of which some stand for whole loops
-        ("code", np.uint8, LONGEST + 3),
-    ]
+PROGRAM = record(
+    behaviour=np.int64,  # a hash of the outputs on the probes
+    rules=np.int64,  # a hash of the rules that describe them
+    cost=np.float32,
+    standing=np.float32,  # the cost, plus a charge for cheaper programs with these rules
+    size=np.uint8,  # in characters
+    length=np.uint8,  # in tokens, of which some stand for whole loops
+    code=(np.uint8, LONGEST + 3),
 )
 _IGNORING_THE_KIND, _SAMENESS, _VARIETY, _CROWDING, _COSTLIEST = 7.0, 14.0, 2.2, 0.7, 30.0
 # What branches on its input looks irregular, however plain it is, so there length counts for more.
@@ -41,7 +39,9 @@ class Probes(NamedTuple):
     base: int
     steps: int  # that a run may take
     per_character: float
-    twins: bool  # the first two inputs differ only in what sets this kind apart from a plain list
+    # The first two inputs may be twins, which differ only in what sets this kind apart from a
+    # plain list. If so, these are the differences between their values, and 0.
+    apart: np.ndarray
 
 
 def popularity(count: int) -> np.ndarray:
@@ -51,9 +51,9 @@ def popularity(count: int) -> np.ndarray:
 
 
 def _are_twins(one: np.ndarray, other: np.ndarray, numbers: int) -> bool:
-    if len(one) != len(other):
-        return False
-    return not np.any((one == other) & ((one == 0) | (np.arange(len(one)) < numbers)))
+    """Whether they have one length, and differ in their numbers and in where their zeros are."""
+    sets_apart = (one == 0) | (np.arange(len(one)) < numbers)
+    return len(one) == len(other) and not np.any((one == other) & sets_apart)
 
 
 @cache
@@ -86,7 +86,8 @@ def probes(kind: int) -> Probes:
     base = 2 if rest == BITS else 256 if lengths.any() else 27
     twins = rest in (SMALL_VALUES, examples.SEVERAL_LISTS) or (numbers and rest)
     price = _PER_CHARACTER if plain or not lengths.any() else _PER_CHARACTER_IF_BRANCHING
-    return Probes(padded, lengths, base, 1000 if rest == SMALL_VALUES else 500, price, bool(twins))
+    apart = padded[0] - padded[1] if twins else padded[0, :0]
+    return Probes(padded, lengths, base, 1000 if rest == SMALL_VALUES else 500, price, apart)
 
 
 @inner
@@ -94,58 +95,44 @@ def _sameness(digests: np.ndarray) -> float:
     """By how much the commonest output's share of the cases passes a half."""
     most = 0
     for digest in digests:
-        alike = 0
-        for other in digests:
-            alike += other == digest
-        most = max(most, alike)
+        most = max(most, occurrences(digests, digest))
     return max(most / len(digests) - 0.5, 0.0)
 
 
 @inner
 def _variety(outputs: np.ndarray, counts: np.ndarray) -> float:
     """Favours outputs that grow and hold different values, or saying little would always win."""
-    different, output, growth = 0, outputs[0], 1
-    for count in counts:
-        growth = max(growth, counts[0] - count + 1)
+    different, output, growth = 0, outputs[0], counts[0] - min(counts) + 1
     for i in range(counts[0]):
-        new = True
-        for k in range(i):
-            new &= output[k] != output[i]
-        different += new
+        different += occurrences(output[:i], output[i]) == 0
     return np.log(min(max(different, 1), growth, 4))
 
 
 @inner
-def _treats_alike(probes: Probes, outputs: np.ndarray, counts: np.ndarray) -> bool:
+def _treats_alike(apart: np.ndarray, outputs: np.ndarray, counts: np.ndarray) -> bool:
     """Whether the twins' outputs are the same constants, or come from the same places."""
-    alike = counts[0] == counts[1]
-    for i in range(min(counts[0], counts[1])):
-        apart = outputs[0, i] - outputs[1, i]
-        explained = apart == 0
-        for j in range(probes.lengths[0]):
-            explained |= apart == probes.inputs[0, j] - probes.inputs[1, j]
-        alike &= explained
+    alike = len(apart) > 0 and counts[0] == counts[1]
+    for i in range(counts[0] if alike else 0):
+        alike &= occurrences(apart, outputs[0, i] - outputs[1, i]) > 0
     return alike
 
 
 @kernel
 def _breed(
-    parents: np.ndarray, probes: Probes, limit: float, dice: Dice, room: tuple, found: np.ndarray
+    parents: np.ndarray, probes: Probes, limit: float, dice: Record, room: tuple, found: np.ndarray
 ) -> int:
     """Mutate each parent once, and put the children worth keeping in `found`.
 
     `memory` holds (behaviour, size) for as many behaviours as it has room for.
     """
-    scratch, memory, outputs, counts, digests, space = room
-    code, kept = scratch.code, 0
+    draft, memory, outputs, counts, digests, space = room
+    code, kept = draft.code, 0
     for parent in parents:
-        donor = parents[below(dice, len(parents))]
-        for i in range(parent.length):
-            code[i] = parent.code[i]
-        edits = 1 + below(dice, 1 + below(dice, 4))
-        length = mutate(code, parent.length, edits, donor.code[: donor.length], 32, dice)
-        length, size = tidy(code, length, scratch.jumps), 0
-        for i in range(length):
+        donor, edits = parents[below(dice, len(parents))], 1 + below(dice, 1 + below(dice, 4))
+        mutate(draft, parent.code[: parent.length], donor.code[: donor.length], edits, 32, dice)
+        tidy(draft)
+        size = 0
+        for i in range(draft.length):
             size += words.LENGTHS[code[i]]
             if i and code[i - 1] == LEFT and code[i] == RIGHT:
                 size += LONGEST
@@ -153,37 +140,35 @@ def _breed(
             continue
         behaviour = written = 0
         for case in range(len(counts)):
-            written = run_once(scratch, length, probes.inputs[case], probes.base, probes.steps)
+            written = run_once(draft, probes.inputs[case], probes.base, probes.steps, MOST_OUTPUTS)
             if written < 0 or (written == 0 and case == 1 and counts[0] == 0):
                 written = -1
                 break
             digest = mix(written, 1000)
             for i in range(written):
-                outputs[case, i], digest = scratch.output[i], mix(digest, scratch.output[i])
+                outputs[case, i], digest = draft.output[i], mix(digest, draft.output[i])
             counts[case], digests[case], behaviour = written, digest, mix(behaviour, digest)
         slot = memory[behaviour & (_MEMORY - 1)]
         if written < 0 or (slot[0] == behaviour and slot[1] <= size):
             continue
         cost = _SAMENESS * _sameness(digests) - _VARIETY * _variety(outputs, counts)
-        cost += _IGNORING_THE_KIND * (probes.twins and _treats_alike(probes, outputs, counts))
+        cost += _IGNORING_THE_KIND * _treats_alike(probes.apart, outputs, counts)
         cost += size * probes.per_character
         irregular, rules = regularity.irregularity(probes, outputs, counts, limit - cost, space)
         cost += irregular
         slot[0], slot[1] = behaviour, size
         if cost <= limit:
             child = found[kept]
-            child.behaviour, child.size, child.length = behaviour, size, length
-            child.cost, child.rules = cost, rules
-            for i in range(length):
-                child.code[i] = code[i]
+            child.behaviour, child.size, child.cost, child.rules = behaviour, size, cost, rules
+            child.length = copy(code[: draft.length], child.code)
             kept += 1
     return kept
 
 
 def breed(archives: list, mutants: int, room: int, rng: np.random.Generator) -> list[np.ndarray]:
     """One round: each kind's archive, cheapest first, after its share of `mutants`."""
-    dice = loaded_dice(int(rng.integers(2**63, dtype=np.uint64)), 0.03, 0, 0, False)
-    scratch, bred = Scratch.blank(MOST_OUTPUTS), []
+    dice = load_dice(int(rng.integers(2**63, dtype=np.uint64)), 0.03, 0, 0, False)
+    draft, bred = blank(DRAFT)[0], []
     everyone = np.concatenate([np.zeros(1, PROGRAM), *(old[: len(old) // 8] for old in archives)])
     for kind, (old, (_, _, share)) in enumerate(zip(archives, KINDS.values())):
         count, most = max(int(mutants * share), 1), max(int(room * share), 1)
@@ -198,7 +183,7 @@ def breed(archives: list, mutants: int, room: int, rng: np.random.Generator) -> 
         outputs = np.zeros((len(cases.inputs), MOST_OUTPUTS + 2), np.int32)
         counts = np.zeros(len(outputs), np.int32)
         work = outputs, counts, np.zeros(len(counts), np.int64), np.zeros(regularity.ROOM, np.int64)
-        kept = _breed(parents, cases, limit, dice, (scratch, memory, *work), found)
+        kept = _breed(parents, cases, limit, dice, (draft, memory, *work), found)
         bred.append(_ranked(np.concatenate([old, found[:kept]]))[:most])
     return bred
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bfkit.bf._kernels.caching import allocating, inner, kernel, shared, signed
+from bfkit.bf._kernels.caching import Record, allocating, copy, inner, kernel, occurrences, shared
 from bfkit.bf._pretraining.features import FEATURES, describe_packed
-from bfkit.bf._solver.behaviour import Scratch, execute
-from bfkit.bf.machine import CLOSE, MAX_STEPS, OPEN
-from bfkit.bf.task import Case
+from bfkit.bf._solver.behaviour import DRAFT, execute
+from bfkit.bf.machine import CLOSE, END, MAX_STEPS, OPEN
+from bfkit.bf.task import Case, between
 
 MOST_OUTPUTS, _STYLES_TRIED = 100, 6
 NOTHING, VALUES, SMALL_VALUES, SEVERAL_LISTS, BITS = range(5)
@@ -39,11 +39,7 @@ KINDS = {
     "three-numbers": Kind(3, NOTHING, 0.02),
 }
 LAYOUTS = np.array([kind[:2] for kind in KINDS.values()])
-
-
-@shared
-def _between(rng: Generator, low: int, high: int) -> int:
-    return low + int(rng.random() * (high - low + 1))
+_between = shared(between)
 
 
 @shared
@@ -86,80 +82,74 @@ def draw_input(rng: Generator, kind: int, high: int, length: int, row: np.ndarra
 
 
 @inner
-def run_once(scratch: Scratch, length: int, values: np.ndarray, base: int, limit: int) -> int:
+def run_once(draft: Record, values: np.ndarray, base: int, steps: int, room: int) -> int:
     """The number of values written, or -1 for a run that did not end. The tape is left blank."""
-    limits = limit, MAX_STEPS, len(scratch.output) - 2, signed(0)
-    finished, _, written, _, _, reach = execute(scratch, length, values, base, limits)
+    limits = steps, MAX_STEPS, room, np.int64(0)
+    finished, _, written, _, _, reach = execute(draft, values, base, limits)
     for i in range(reach + 1):
-        scratch.tape[i] = 0
+        draft.tape[i] = 0
     return written if finished else -1
 
 
-def _new_table(count: int) -> tuple:
-    """Room for cases, laid out as `task.Packed`."""
+def _room(count: int) -> tuple:
+    """A draft, and then room for cases, laid out as by `task.pack`."""
     inputs, outputs = (np.zeros((count, width), np.int32) for width in (WIDTH, MOST_OUTPUTS + 2))
-    return inputs, outputs, np.zeros(count, np.int32), np.zeros(count, np.int32)
+    input_lengths, output_lengths = np.zeros((2, count), np.int32)
+    return np.zeros(1, DRAFT)[0], inputs, input_lengths, outputs, output_lengths
 
 
 @kernel
-def _fill(
-    tokens: np.ndarray, kind: int, count: int, rng: Generator, scratch: Scratch, table: tuple
-) -> int:
-    """Put `count` cases in `table` and return their base, or 0 if the program kept failing."""
-    inputs, outputs, output_lengths, input_lengths = table
-    length, innermost, jumps = 0, -1, scratch.jumps
-    while tokens[length]:
-        scratch.code[length] = tokens[length]
-        if tokens[length] == OPEN:
-            jumps[length], innermost = innermost, length
-        elif tokens[length] == CLOSE:
+def _fill(tokens: np.ndarray, kind: int, count: int, rng: Generator, room: tuple) -> int:
+    """Put `count` cases in the `room` and return their base, or 0 if the program kept failing."""
+    draft, inputs, input_lengths, outputs, output_lengths = room
+    draft.length = copy(tokens, draft.code) - occurrences(tokens, END)
+    innermost, jumps = -1, draft.jumps
+    for i in range(draft.length):
+        if tokens[i] == OPEN:
+            jumps[i], innermost = innermost, i
+        elif tokens[i] == CLOSE:
             opening, innermost = innermost, jumps[innermost]
-            jumps[opening], jumps[length] = length, opening
-        length += 1
+            jumps[opening], jumps[i] = i, opening
     for _ in range(_STYLES_TRIED):
         base, high, shortest, longest = _draw_style(rng, kind)
         case = failures = 0
         while case < count and failures <= 1 + case // 2:
             size = _between(rng, shortest, longest)
             input_lengths[case] = draw_input(rng, kind, high, size, inputs[case])
-            written = run_once(scratch, length, inputs[case], base, MAX_STEPS)
+            written = run_once(draft, inputs[case], base, MAX_STEPS, MOST_OUTPUTS)
             if written < 0:
                 failures += 1
-                continue
-            for i in range(written):
-                outputs[case, i] = scratch.output[i]
-            output_lengths[case] = written
-            case += 1
+            else:
+                output_lengths[case] = copy(draft.output[:written], outputs[case])
+                case += 1
         if case == count and output_lengths[:count].any():
             return base
     return 0
 
 
 @allocating
-def _describe_all(
-    tokens: np.ndarray, kinds: np.ndarray, rng: Generator, scratch: Scratch, table: tuple
-) -> tuple[np.ndarray, np.ndarray]:
-    inputs, outputs, output_lengths, input_lengths = table
+def _describe_all(tokens: np.ndarray, kinds: np.ndarray, rng: Generator, room: tuple) -> tuple:
+    _, inputs, input_lengths, outputs, output_lengths = room
     contexts = np.zeros((len(tokens), FEATURES), np.float32)
     worked = np.zeros(len(tokens), np.bool_)
     for row in range(len(tokens)):
         count = min(_between(rng, 2, 24), len(inputs))
-        base = _fill(tokens[row], kinds[row], count, rng, scratch, table)
+        base = _fill(tokens[row], kinds[row], count, rng, room)
         if base:
             n, worked[row] = count if input_lengths[:count].any() else 1, True
-            cases = inputs[:n], outputs[:n], output_lengths[:n], input_lengths[:n]
+            cases = inputs[:n], input_lengths[:n], outputs[:n], output_lengths[:n]
             describe_packed(cases, base, contexts[row])
     return contexts, worked
 
 
 def describe_programs(tokens: np.ndarray, kinds: np.ndarray, rng: Generator) -> tuple:
     """A context for each row, from 2 to 16 fresh cases, and whether any could be drawn."""
-    return _describe_all(tokens, kinds, rng, Scratch.blank(MOST_OUTPUTS), _new_table(16))
+    return _describe_all(tokens, kinds, rng, _room(16))
 
 
 def draw_cases(tokens: np.ndarray, kind: int, count: int, rng: Generator) -> tuple[int, list[Case]]:
     """A base, and up to `count` cases with different inputs."""
-    table = _new_table(count)
-    base = _fill(tokens, kind, count, rng, Scratch.blank(MOST_OUTPUTS), table)
-    cases = {tuple(x[:n].tolist()): y[:m].tolist() for x, y, m, n in zip(*table) if base}
+    _, *table = room = _room(count)
+    base = _fill(tokens, kind, count, rng, room)
+    cases = {tuple(x[:n].tolist()): y[:m].tolist() for x, n, y, m in zip(*table) if base}
     return base, [Case(list(x), y) for x, y in cases.items()]

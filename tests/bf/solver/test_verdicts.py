@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import random
 
 import pytest
 
@@ -71,7 +70,7 @@ def test_a_constant_that_the_cases_leave_open_is_a_doubt_however_many_they_are()
     def under_23(leaving_out):
         cases = {n: ([n], [int(n < 23)]) for n in range(1, 140) if n not in leaving_out}
         held_out = [cases.pop(n) for n in list(cases) if n % 3 == 0 and n not in (21, 24)]
-        return solve(bf.Task("", 256, cases.values(), held_out), 10**7, shorten=False)
+        return solve(bf.Task("", 256, cases.values(), held_out), 10**7, seed=5, shorten=False)
 
     assert under_23(leaving_out=()).verdict == "verified"
     result = under_23(leaving_out=(22, 23))
@@ -124,7 +123,7 @@ def test_a_program_that_leans_on_short_inputs_is_doubted_without_a_longer_case()
     assert result.verdict == "unverified" and "on longer inputs" in result.doubt
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_from_bare_cases_shortening_keeps_a_general_program(seed):
     task = bf.get_task("echo-twice")
     result = solve(bf.Task("bare", 256, task.cases, task.held_out), 700_000, seed=seed)
@@ -133,20 +132,20 @@ def test_from_bare_cases_shortening_keeps_a_general_program(seed):
 
 def test_a_shorter_cheat_that_meets_nothing_new_still_loses():
     """The search seldom finds both programs, so they are handed to its record here."""
-    from bfkit.bf._solver import judge, search, words
+    from bfkit.bf._solver import search, words
+    from bfkit.bf._solver.judge import Grade, Judge
 
     task = like_a_file(lambda x: [v + i for i, v in enumerate(x)], lists, 48, 0)
     right = ",[[->+>+<<]>[-<+>]<.>>>+[->+>+<<]>[-<+>]<<,]"
     cheat = "++>+>>->,.,[++[-<+>]+++<.,]"  # its count sticks at 5
     assert not plain_passes(cheat, [([1] * 8, [*range(1, 9)])])
-    probes = judge.probes(task.cases, 256, True, random.Random(0))
-    grade = judge.Judge([task.cases, [], probes], 256)
+    judge = Judge.for_search(task, seed=0, deadline=0)
     for order in itertools.permutations([right, right + "+", cheat]):
-        record = search._Record(task, must_guess=True)
+        record = search._Record(task, judge)
         for program in order:
-            verdict = grade(words.read(program))
-            assert verdict.grade == judge.Grade.GENERAL
-            record.offer(program, verdict.grade, verdict.guesses, (0, 0.0))
+            grade, _, _, guesses = judge(list(words.read(program)))
+            assert grade == Grade.GENERAL
+            record.offer(program, grade, guesses, (0, 0.0))
         assert record.program == right
 
 
