@@ -7,8 +7,6 @@ import multiprocessing
 import os
 import time
 
-from ipykernel.kernelapp import IPKernelApp
-
 SERVER = multiprocessing.get_context("forkserver")
 SERVER.set_forkserver_preload(
     [
@@ -18,6 +16,7 @@ SERVER.set_forkserver_preload(
         "bfkit.rasp.plots",
         "bfkit.returns.plots",
         "ipykernel.debugger",
+        "ipykernel.kernelapp",
         "matplotlib.backends.backend_agg",
         "scipy.stats",
         "tests.warm_numba",
@@ -27,6 +26,7 @@ SERVER.set_forkserver_preload(
 
 def _serve(arguments, environment, folder):
     import matplotlib
+    from ipykernel.kernelapp import IPKernelApp  # not above, or tqdm would see a notebook in pytest
 
     os.setsid()
     os.chdir(folder)
@@ -42,8 +42,7 @@ class WarmKernel:
     stdin = stdout = stderr = None
 
     def __init__(self, command, env, cwd=None, **_):
-        assert command[1:3] == ["-m", "ipykernel_launcher"]
-        given = command[3:], env, cwd or os.getcwd()
+        given = command[command.index("ipykernel_launcher") + 1 :], env, cwd or os.getcwd()
         self._process = SERVER.Process(target=_serve, args=given)
         self._process.start()
         self.pid, self.kill = self._process.pid, self._process.kill

@@ -27,7 +27,7 @@ def summaries(folder):
     return [json.loads(path.read_text("utf-8")) for path in sorted(folder.rglob("summary.json"))]
 
 
-def test_a_plain_papermill_batch_gets_its_types_and_can_be_gathered(tmp_path):
+def test_a_plain_papermill_batch_gets_its_types_and_can_be_gathered(tmp_path, warm_kernels):
     path = write_lesson(tmp_path / "90_small.ipynb", "page.record(twice=2 * size, rate=1 / size)")
     (out := tmp_path / "out [1]").mkdir()
     others = ["-p", "quick", "false", "-y", "rate: 5e-1"]
@@ -45,7 +45,7 @@ def test_a_plain_papermill_batch_gets_its_types_and_can_be_gathered(tmp_path):
         lesson.gather(tmp_path / "none")
 
 
-def test_plain_papermill_fails_on_a_misspelled_parameter(tmp_path):
+def test_plain_papermill_fails_on_a_misspelled_parameter(tmp_path, warm_kernels):
     path = write_lesson(tmp_path / "90_small.ipynb")
     with pytest.raises(PapermillExecutionError, match="parameter 'sise'. Did you mean 'size'"):
         papermill(path, "out.ipynb", "-p", "sise", "3")
@@ -68,7 +68,7 @@ def test_bad_input_exits_2_with_its_cause(tmp_path, capsys, arguments, message):
     assert message in capsys.readouterr().err
 
 
-def test_two_runs_at_once_keep_their_own_results(tmp_path):
+def test_two_runs_at_once_keep_their_own_results(tmp_path, warm_kernels):
     path = write_lesson(tmp_path / "90_small.ipynb", FIGURE)
     before = path.read_bytes()
     command, labels = ["run", "--out", "a {b}", "-p", "label"], ['"; $HOME \\', "007"]
@@ -104,7 +104,7 @@ def test_a_failed_lesson_exits_1_and_the_next_still_runs(tmp_path, capsys):
     assert fine.startswith("[3/3] 92_fine")
 
 
-def test_refresh_is_steady_and_a_wrong_number_fails_nbval(tmp_path):
+def test_refresh_is_steady_and_a_wrong_number_fails_nbval(tmp_path, warm_kernels):
     path = write_lesson(tmp_path / "notebooks" / "90_small.ipynb", "print(size * 21)", FIGURE)
     figure = tmp_path / "figures" / "90_line.png"
     refresh(path)

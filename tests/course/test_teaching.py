@@ -41,7 +41,7 @@ def exercises_in(folder):
     return json.loads(summary.read_bytes())["exercises"]
 
 
-def test_a_term(tmp_path, monkeypatch, can_confine):
+def test_a_term(tmp_path, monkeypatch, can_confine, warm_kernels):
     steps = iter(blocks("sh"))
 
     def next_step():
@@ -123,7 +123,9 @@ def test_a_term(tmp_path, monkeypatch, can_confine):
     assert "max(chances[1:])" in feedback and "Say why not." in feedback
 
 
-def test_a_new_lesson_finds_its_checks_types_and_data_however_it_is_run(tmp_path, monkeypatch):
+def test_a_new_lesson_finds_its_checks_types_and_data_however_it_is_run(
+    tmp_path, monkeypatch, warm_kernels
+):
     path = write_course(tmp_path / "course")
     uses = "assert lesson.data('mine.txt').read_text() == 'a' and isinstance(rate, float)"
     edit(path, lambda notebook: notebook.cells.append(v4.new_code_cell(uses)))

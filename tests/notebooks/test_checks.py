@@ -98,12 +98,12 @@ def exercise_of(path, name):
     return checks.exercises_of(path.stem)[name]
 
 
-def verdicts(path, name, answer, most=SEEDS):
+def verdicts(path, name, answer, most=SEEDS, first=0):
     """The verdict at each seed, leaving out seeds that draw the same inputs as an earlier one."""
     exercise = exercise_of(path, name)
     count = max(1, most // 10) if name in getattr(cases(path), "SLOW", ()) else most
     seeds = {cloudpickle.dumps(exercise.inputs(np.random.default_rng(s))): s for s in range(count)}
-    return {seed: check(name, exercise, answer, seed) for seed in seeds.values()}
+    return {seed: check(name, exercise, answer, seed) for seed in seeds.values() if seed >= first}
 
 
 def assert_fails(path, name, answer, label, most=SEEDS):
@@ -122,7 +122,8 @@ def trial_of(path, name):
         calls.append((arguments, result := right(*arguments, **named)))
         return result if len(calls) > 1 else copy.copy(result)
 
-    assert check(name, exercise_of(path, name), watched).status == "passed"
+    verdict = check(name, exercise_of(path, name), watched)
+    assert verdict.status == "passed", verdict.message
     return *calls[0], time.process_time() - started
 
 
@@ -134,7 +135,8 @@ def test_each_exercise_has_a_typical_mistake(path):
 
 @each_exercise
 def test_the_solution_passes(path, name):
-    for seed, verdict in verdicts(path, name, solution(path, name)).items():
+    trial_of(path, name)  # at seed 0
+    for seed, verdict in verdicts(path, name, solution(path, name), first=1).items():
         assert verdict.status == "passed", f"at seed {seed}: {verdict.message}"
 
 

@@ -139,7 +139,7 @@ def test_a_long_search_goes_on_from_where_it_was_killed(
     assert not (out / "checkpoints").exists()
 
 
-def test_a_lesson_runs_over_a_grid(write_plan, sweep_here, tmp_path):
+def test_a_lesson_runs_over_a_grid(write_plan, sweep_here, tmp_path, warm_kernels):
     plan = write_plan("lesson: tiny.ipynb\ngrid: {gamma: [0.75, 1]}\nseeds: [4]")
     assert sweep_here(plan)[0] == 1
     good, bad = read_results(tmp_path / "out").itertuples()
@@ -164,7 +164,7 @@ def test_a_job_needs_none_of_the_clients_files(text, name, expected, write_plan)
     assert _cluster.execute(run.job)[0]["results"][name] == expected
 
 
-def test_a_lessons_own_checks_travel_with_it_and_count_in_its_key(write_plan):
+def test_a_lessons_own_checks_travel_with_it_and_count_in_its_key(write_plan, warm_kernels):
     plan = write_plan("lesson: 90_mine.ipynb")
     write_lesson(plan.parent / "90_mine.ipynb", "def one(): return 1", "page.check(one)")
     (unchecked,) = runs_of(plan)

@@ -70,7 +70,7 @@ def test_a_constant_that_the_cases_leave_open_is_a_doubt_however_many_they_are()
     def under_23(leaving_out):
         cases = {n: ([n], [int(n < 23)]) for n in range(1, 140) if n not in leaving_out}
         held_out = [cases.pop(n) for n in list(cases) if n % 3 == 0 and n not in (21, 24)]
-        return solve(bf.Task("", 256, cases.values(), held_out), 10**7, seed=5, shorten=False)
+        return solve(bf.Task("", 256, cases.values(), held_out), 10**7, shorten=False)
 
     assert under_23(leaving_out=()).verdict == "verified"
     result = under_23(leaving_out=(22, 23))

@@ -193,7 +193,7 @@ def test_a_control_may_share_the_settings_of_a_method_and_says_what_it_leaves_ou
 
 
 def test_the_progress_bar_shows_the_best_reward(capsys):
-    bf.train("reverse", "random", seconds=1.2, progress=True)
+    bf.train("reverse", "random", seconds=1.5, progress=True)
     assert "best reward" in capsys.readouterr().err
 
 

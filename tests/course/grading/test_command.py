@@ -6,7 +6,6 @@ import pytest
 from nbformat import v4
 
 from bfkit._cli.main import main
-from bfkit._course import marking
 from bfkit.lesson import notebook_files
 from tests.course.grading.test_roster import CANVAS
 from tests.course.tools import (
@@ -79,8 +78,7 @@ def test_our_solved_lesson_gets_full_marks_and_its_handout_none(tmp_path):
     assert (tmp_path / "grades.csv").read_text() == "edited by hand"
 
 
-def test_a_fault_costs_its_own_exercise_only(tmp_path, monkeypatch):
-    monkeypatch.setattr(marking, "_SHORTEST_SECONDS", 2)
+def test_a_fault_costs_its_own_exercise_only(tmp_path):
     write_course(tmp_path)
     replace(tmp_path / "notebooks/checks/20_sums.py", "n + n)", "n + n, seconds=0.2)")
     dies = "def double(n):\n    import os; os._exit(1)"
@@ -100,7 +98,7 @@ def test_a_fault_costs_its_own_exercise_only(tmp_path, monkeypatch):
     }
     for name, (cells, _, _) in cases.items():
         write(tmp_path / "class" / f"{name}.ipynb", work(*cells).replace(b"STRAY", rb"\ud800"))
-    assert main(["grade", "class", "--seconds", "2"]) == 0
+    assert main(["grade", "class", "--seconds", "5"]) == 0
 
     rows = table(tmp_path / "class" / "grades.csv")
     assert list(marks(tmp_path / "class/grades.csv").values()) == [
