@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bfkit.bf._kernels.interpreter import kernel
+from bfkit.bf._kernels.caching import kernel
 from bfkit.bf.optimizer import global_norm
 from bfkit.bf.own_method import own_advantages
 from bfkit.bf.policy import Batch, Policy

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from bfkit._support import validate
-from bfkit.bf._kernels.interpreter import kernel
+from bfkit.bf._kernels.caching import kernel
 from bfkit.errors import InputError
 
 OPTIMIZERS = ("sgd", "rmsprop", "adam")

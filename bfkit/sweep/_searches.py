@@ -4,7 +4,7 @@ import functools
 import itertools
 import json
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -45,10 +45,10 @@ def expand(plan: Table, folder: Path) -> list[Run]:
     tasks, seeds = _tasks(plan.get("tasks"), folder), _plan.seeds(plan.get("seeds", 1))
     if together := validate.flag("together", _flag(plan.get("together", False))):
         tasks = {"+".join(tasks): {"together": list(tasks.values())}}
-    variants = {}
+    variants, load = {}, functools.cache(as_model)
     for label, method, given, only in _variants(plan, len(tasks) * len(seeds), together):
         _plan.check_names("task of a method", only, tasks)
-        variants[label] = _job(method, given, folder, limits["budget"], together), only
+        variants[label] = _job(method, given, folder, limits["budget"], together, load), only
     digests = {name: _plan.digest(task) for name, task in tasks.items()}
     runs = []
     for seed, name, label in itertools.product(seeds, tasks, variants):
@@ -156,7 +156,9 @@ def _variants(plan: Table, repeats: int, together: bool) -> Iterator[tuple[str, 
         raise InputError(f"none of the plan's methods uses {', '.join(sorted(unused))}")
 
 
-def _job(method: str, given: Table, folder: Path, budget: int | None, together: bool) -> Table:
+def _job(
+    method: str, given: Table, folder: Path, budget: int | None, together: bool, load: Callable
+) -> Table:
     """Check one variant, and spell out every setting, so that no result depends on a preset."""
     job: Table = {"method": method, "given": ()}
     named = {role: name for role in _REWARDS if (name := given.pop(role, None))}
@@ -178,7 +180,7 @@ def _job(method: str, given: Table, folder: Path, budget: int | None, together: 
         if not isinstance(start, str):
             raise InputError(f"start must be `pretrained` or a model's path, not {brief(start)}")
         path = str((folder / Path(start).expanduser()).resolve())
-        model = as_model(start := start if start == "pretrained" else path)
+        model = load(start := start if start == "pretrained" else path)
         job |= {"start_from": start, "start": model.digest}
     if method in METHODS:
         preset = None if together else given.pop("preset", "classroom")

@@ -4,6 +4,7 @@ import ast
 import json
 import re
 
+import papermill
 import pytest
 
 from bfkit._cli.main import main
@@ -19,6 +20,8 @@ def test_form(path):
     first, second, *_ = code = code_cells(path)
     assert [cell for cell in code if "parameters" in notebook_files.tags(cell)] == [first]
     assert len(parameters.defaults_of(notebook)) == len(ast.parse(first.source).body)
+    # papermill calls a parameter unknown if its line has a second `=`, even in a comment.
+    assert papermill.inspect_notebook(str(path)).keys() == parameters.defaults_of(notebook).keys()
     assert "lesson.begin(" in second.source
     assert notebook_files.lesson_name(notebook) == path.stem
     opening = notebook.cells[0].source
