@@ -51,7 +51,8 @@ def atomic(path: PathLike) -> Iterator[BinaryIO]:
     path = Path(path)
     partial = path.parent / f".{path.name}.{secrets.token_hex(4)}.partial"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):  # a file is in the way, which `open` says more clearly
+            path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("xb") as file:
             yield file
             file.flush()

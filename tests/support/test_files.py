@@ -40,11 +40,11 @@ def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"kept": "old"}
 
 
-@pytest.mark.parametrize("name", ["folder", "file/inside", "x" * 300])
+@pytest.mark.parametrize("name", ["folder", "file/inside", "x" * 300], ids=lambda name: name[:9])
 def test_a_place_that_cannot_be_written_is_named(name, tmp_path):
     (tmp_path / "folder").mkdir()
     (tmp_path / "file").touch()
-    with pytest.raises(ValueError, match=f"cannot write .*{name}: "):
+    with pytest.raises(ValueError, match=f"cannot write .*{name}: (?!File exists)"):
         files.write_text(tmp_path / name, "")
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["file", "folder"]
 
