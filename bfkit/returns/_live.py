@@ -11,6 +11,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.wrappers.vector import NormalizeReward as NormalizeVectorReward
 
+from bfkit._support import validate
 from bfkit.errors import InputError
 from bfkit.returns.recording import autoreset_mode, record
 from bfkit.returns.rollout import Rollout, as_columns
@@ -98,9 +99,12 @@ def _call(own: Own, needed: list[str], stream: _Playback, probes: np.ndarray) ->
     rewards, terminated, truncated = map(np.append, stream.arrays, (probes, never, never))
     done = terminated | truncated
     flags = {"terminated": terminated, "truncated": truncated, "done": done, "dones": done}
-    scaled = np.ravel(own(rewards, **{key: flags[key] for key in needed if key in flags})) * 1.0
-    if scaled.shape != rewards.shape or not np.isfinite(scaled).all():
-        raise InputError("it must give a scaled reward for each of those that it is given")
+    scaled = validate.users_result(
+        partial(own, **{key: flags[key] for key in needed if key in flags}),
+        rewards,
+        convert=lambda result: np.asarray_chkfinite(result, float).reshape(rewards.shape),
+        wanted="a scaled reward for each of those that it is given",
+    )
     return scaled[: stream.length, None], scaled[stream.length :]
 
 

@@ -92,7 +92,7 @@ def test_functions():
         (lambda rewards: 1.0, "a scaled reward for each"),
         (lambda r, d: r, "any of done, terminated"),
         (lambda env: None, "must return the environment"),
-        (lambda rewards: rewards[1000], "yours, run as a function .* failed: IndexError"),
+        (lambda rewards: rewards[1000], r"yours, .*\(array.*raised IndexError"),
         (lambda env: gym.RewardWrapper(env), "yours, run as a wrapper .* failed: NotImplemented"),
         (lambda env: env.missing, "cannot wrap"),
         (gym.wrappers.NormalizeReward(streams.Playback([1], [1])), "lambda env: MyWrapper"),
