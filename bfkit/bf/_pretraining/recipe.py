@@ -16,12 +16,10 @@ from bfkit._support import files, validate
 from bfkit._support.frontend import held_interrupts, progress_bar
 from bfkit._support.validate import brief
 from bfkit.bf import _checkpoint as checkpoint
-from bfkit.bf._pretraining import breeding, corpus
+from bfkit.bf._pretraining import breeding, corpus, imitation
 from bfkit.bf._pretraining.corpus import Corpus
 from bfkit.bf._pretraining.examples import KINDS
 from bfkit.bf.model import Model, Start, as_model
-from bfkit.bf.optimizer import global_norm
-from bfkit.bf.policy import Policy
 from bfkit.errors import InputError
 
 
@@ -42,8 +40,6 @@ RECIPES = {
     "full": Recipe(90, 800_000, 160_000, (128, 128), (384, 256), 7_500, 256, 6e-3),
 }
 _SECONDS_BETWEEN_SAVES = 30
-_PART = 128  # programs read at once, which is about what the processor's cache holds
-_MOMENTUM, _DECAY, _WARM_UP, _COOL_DOWN = 0.9, 0.05, 20, 0.6
 _MODEL, _TRAINING = "model.safetensors", "training.npz"
 
 Arrays = dict[str, np.ndarray]
@@ -149,74 +145,14 @@ def pretrain(
 
 def _imitate(model: Model, source: Corpus, recipe: Recipe, seed: int, stage: Callable) -> None:
     weights = model.policy.weights
-    state = weights | _blank_moments(weights) | {"losses": np.full(recipe.steps, np.nan)}
+    state = weights | imitation.blank_moments(weights) | {"losses": np.full(recipe.steps, np.nan)}
     for step in stage("training", recipe.steps, state, [model.notes, recipe[3:]]):
         weights.update({name: state[name] for name in weights})  # a resumed run has new arrays
         rng = np.random.default_rng([seed, 1, step])
         tokens, contexts = source.examples(recipe.batch_size, rng)
-        state["losses"][step], gradients = _loss(model.policy, tokens, contexts)
-        rate = recipe.learning_rate * _schedule(step, recipe.steps)
-        _update(weights, gradients, state, step, rate)
+        state["losses"][step], gradients = imitation.loss(model.policy, tokens, contexts)
+        rate = recipe.learning_rate * imitation.schedule(step, recipe.steps)
+        imitation.update(weights, gradients, state, step, rate)
     weights.update({name: state[name] for name in weights})
     parts = np.array_split(state["losses"], min(recipe.steps, 100))
     model.notes["losses"] = [round(float(part.mean()), 3) for part in parts]
-
-
-def _loss(policy: Policy, tokens: np.ndarray, contexts: np.ndarray) -> tuple[float, Arrays]:
-    """The mean of -log p(program | context), and its gradient."""
-    total = 0.0
-    gradients = {name: np.zeros_like(weight) for name, weight in policy.weights.items()}
-    for start in range(0, len(tokens), _PART):
-        batch = policy.read(tokens[start : start + _PART], contexts[start : start + _PART])
-        total -= batch.log_prob.sum() / len(tokens)
-        error = (batch.probs - batch.taken) / len(tokens)
-        for name, gradient in policy.backpropagate(batch, error).items():
-            gradients[name] += gradient
-    return float(total), gradients
-
-
-def _schedule(step: int, steps: int) -> float:
-    """The share of the full learning rate: quickly up, level, then in a line down to nothing."""
-    return min((step + 1) / _WARM_UP, 1, (steps - step) / (_COOL_DOWN * steps))
-
-
-def _straightened(matrix: np.ndarray) -> np.ndarray:
-    """The matrix with all its singular values moved near to 1, by Newton-Schulz steps."""
-    if len(matrix) > matrix.shape[1]:
-        return _straightened(matrix.T).T
-    matrix = matrix / (np.linalg.norm(matrix) + 1e-12)
-    for _ in range(4):
-        gram = matrix @ matrix.T
-        mixer = 2.0315 * (gram @ gram.T) - 4.775 * gram
-        mixer.flat[:: len(gram) + 1] += 3.4445
-        matrix = mixer @ matrix
-    return matrix
-
-
-def _is_large(weight: np.ndarray) -> bool:
-    return weight.ndim == 2 and min(weight.shape) > 16
-
-
-def _blank_moments(weights: Arrays) -> Arrays:
-    return {
-        f"{moment}.{name}": np.zeros_like(weight)
-        for name, weight in weights.items()
-        for moment in (["mean"] if _is_large(weight) else ["mean", "square"])
-    }
-
-
-def _update(weights: Arrays, gradients: Arrays, moments: Arrays, step: int, rate: float) -> None:
-    """Muon (Jordan et al. 2024) for the large matrices, and Adam's rule for the other weights."""
-    scale = 1 / (global_norm(gradients.values()) + 1e-9)
-    for name, weight in weights.items():
-        # The small constant keeps an unused weight's mean clear of the slow, denormal numbers.
-        gradient, mean = gradients[name] * scale + 1e-12, moments[f"mean.{name}"]
-        mean += (1 - _MOMENTUM) * (gradient - mean)
-        if _is_large(weight):
-            ahead = mean + (1 - _MOMENTUM) * (gradient - mean)
-            weight *= 1 - _DECAY * rate
-            weight -= 0.2 * rate * max(weight.shape) ** 0.5 * _straightened(ahead)
-        else:
-            square = moments[f"square.{name}"]
-            square += max(0.01, 1 / (step + 1)) * (gradient * gradient - square)
-            weight -= rate * mean / (np.sqrt(square) + 1e-8)
