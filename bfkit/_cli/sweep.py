@@ -67,7 +67,7 @@ def sweep(
             print(f"[{count}/{len(todo)}] {_describe(run, record)}", flush=True)
     finally:
         if pack:
-            store.pack(folder, runs)
+            store.pack(folder, text, runs)
         store.show(folder, text, runs)
         print(f"{tally()}. Results: {folder}")
     return int(any(status[run.key] == "failed" for run in todo))

@@ -131,7 +131,7 @@ def edited_in(target: Path, contents: Mapping[str, bytes]) -> set[str]:
 
 def _put_beside(path: Path, content: bytes) -> Path:
     """Write the new version of an edited file, and never over an earlier correction."""
-    places = (path.with_name(f"{start}-{path.name}") for start in locations.numbered("corrected"))
+    places = (path.with_name(f"{start}-{path.name}") for start in files.numbered("corrected"))
     place = next(place for place in places if not place.exists() or place.read_bytes() == content)
     files.write_bytes(place, content)
     return place

@@ -15,7 +15,7 @@ from bfkit._course.student_version import PROSE_STUB
 from bfkit._course.submissions import Submission, Upload
 from bfkit._support import files
 from bfkit.errors import InputError
-from bfkit.lesson import locations, notebook_files
+from bfkit.lesson import notebook_files
 
 _ENDINGS = [".csv", "-feedback", "-answers.html", "-canvas.csv", "-moodle.csv"]
 _SHEET = ["answer", "student", "lesson", "question", "out_of", "points", "comment"]
@@ -110,7 +110,7 @@ class Gradebook:
 
     def _free(self, stem: str, endings: Sequence[str]) -> str:
         names = {path.name for path in self.folder.glob("*")}
-        return next(s for s in locations.numbered(stem) if names.isdisjoint(s + e for e in endings))
+        return next(s for s in files.numbered(stem) if names.isdisjoint(s + e for e in endings))
 
     def _path(self, ending: str) -> Path:
         return Path(f"{self._stem}{ending}").absolute()
@@ -148,7 +148,7 @@ class Gradebook:
         for sent, lines in self._lines.items():
             (name, own_id, _), score = sent.student, sum(line.earned for line in lines)
             stem = _PUNCTUATION.sub("_", f"{name[:50]} {own_id[:20]}").strip("_") or "student"
-            page = next(f"{s}.html" for s in locations.numbered(stem) if s.casefold() not in pages)
+            page = next(f"{s}.html" for s in files.numbered(stem) if s.casefold() not in pages)
             pages.add(page.removesuffix(".html").casefold())  # some systems ignore the case
             text = PAGES.feedback(title, sent, lines, score, total)
             files.write_text(self._path("-feedback") / page, text)

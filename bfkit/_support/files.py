@@ -1,6 +1,7 @@
 """Reading text as people save it, and writing files whole or not at all."""
 
 import io
+import itertools
 import json
 import math
 import os
@@ -72,6 +73,11 @@ def write_bytes(path: PathLike, content: bytes) -> None:
 
 def write_text(path: PathLike, text: str) -> None:
     write_bytes(path, text.encode())
+
+
+def numbered(name: str) -> Iterator[str]:
+    """`name`, `name-2`, `name-3`, …: what to try when a name may be taken."""
+    return itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2)))
 
 
 def plain(value: object) -> Any:

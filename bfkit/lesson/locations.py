@@ -1,9 +1,8 @@
 """Where the lessons and their data are, and where a run's results go."""
 
-import itertools
 import os
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -97,15 +96,10 @@ def data(name: files.PathLike) -> Path:
     return Path(find_file(Path("data", name))).absolute()
 
 
-def numbered(name: str) -> Iterator[str]:
-    """`name`, `name-2`, `name-3`, …: what to try when a name may be taken."""
-    return itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2)))
-
-
 def claim_folder(wanted: Path) -> Path:
     """Make `wanted`, or a numbered folder if it is taken, so that runs never collide."""
     wanted.parent.mkdir(parents=True, exist_ok=True)
-    folders = map(wanted.with_name, numbered(wanted.name))
+    folders = map(wanted.with_name, files.numbered(wanted.name))
     while True:
         with suppress(FileExistsError):
             (folder := next(folders)).mkdir()

@@ -4,7 +4,6 @@
 """
 
 import io
-import itertools
 import json
 import re
 import sys
@@ -84,17 +83,22 @@ def _line(value: object) -> str:
     return json.dumps(files.plain(value), ensure_ascii=False)
 
 
-def show(folder: Path, plan_text: str, runs: Sequence[Run]) -> None:
-    """Write the index and the table of these runs. A table that somebody edited is kept."""
-    if planned(folder) and _is_edited(folder, _frame(folder)):
-        names = (folder / f"results-edited{f'-{n}' * (n > 1)}.csv" for n in itertools.count(1))
-        kept = (folder / TABLE).rename(next(name for name in names if not name.exists()))
-        print(f"{TABLE} was edited, and is kept as {kept}.", file=sys.stderr)
+def _write_index(folder: Path, plan_text: str, runs: Sequence[Run]) -> None:
     version = PACKED_VERSION if (folder / PACKED).exists() else VERSION
     head = _line({"format": "bfkit-sweep", "version": version, "plan": plan_text})
     rows = ",\n".join(_line({"key": run.key, "labels": run.labels}) for run in runs)
     files.write_text(folder / INDEX, f'{head[:-1]}, "runs": [\n{rows}\n]}}\n')
-    files.write_text(folder / TABLE, _exported(_frame(folder)))
+
+
+def show(folder: Path, plan_text: str, runs: Sequence[Run]) -> None:
+    """Write the index and the table of these runs. A table that somebody edited is kept."""
+    stored = records(folder)
+    if (folder / INDEX).exists() and _is_edited(folder, _frame(folder, stored)):
+        names = (folder / f"{stem}.csv" for stem in files.numbered("results-edited"))
+        kept = (folder / TABLE).rename(next(name for name in names if not name.exists()))
+        print(f"{TABLE} was edited, and is kept as {kept}.", file=sys.stderr)
+    _write_index(folder, plan_text, runs)
+    files.write_text(folder / TABLE, _exported(_frame(folder, stored)))
 
 
 def checkpoint(folder: Path, key: str) -> Path:
@@ -114,13 +118,14 @@ def write_record(folder: Path, key: str, record: Record, outputs: Mapping[str, b
         checkpoint(folder, key).unlink(missing_ok=True)
 
 
-def pack(folder: Path, runs: Sequence[Run]) -> None:
+def pack(folder: Path, plan_text: str, runs: Sequence[Run]) -> None:
     """Gather these runs' results into one file. Any others are left in files of their own."""
     others = {key: record for key, record in records(folder).items() if "key" in record}
     ours = [others.pop(run.key) for run in runs if run.key in others]
     for key, record in others.items():
         write_record(folder, key, record, {})
     files.write_text(folder / PACKED, "".join(f"{_line(record)}\n" for record in ours))
+    _write_index(folder, plan_text, runs)  # so that it says "packed" before any file is deleted
     for record in ours:
         (folder / "results" / f"{record['key']}.json").unlink(missing_ok=True)
     for name in ("results", "checkpoints"):
@@ -133,7 +138,8 @@ def read_results(folder: files.PathLike) -> pd.DataFrame:
 
     `status` is `done`, `failed` or `missing`. docs/training.md lists the other columns.
     """
-    frame = _frame(folder := Path(folder).expanduser())
+    folder = Path(folder).expanduser()
+    frame = _frame(folder, records(folder))
     if _is_edited(folder, frame):
         warnings.warn(
             f"{folder / TABLE} was edited, but it is only an export, so the edits are left out. "
@@ -143,11 +149,10 @@ def read_results(folder: files.PathLike) -> pd.DataFrame:
     return frame
 
 
-def _frame(folder: Path) -> pd.DataFrame:
+def _frame(folder: Path, stored: Mapping[str, Record]) -> pd.DataFrame:
     if not (runs := planned(folder)):
         raise InputError(f"{folder} has no {INDEX}; name a folder that `bfkit sweep` wrote")
-    stored, rows = records(folder), []
-    absent = stored.get(Path(PACKED).stem, {"status": "missing"})
+    rows, absent = [], stored.get(Path(PACKED).stem, {"status": "missing"})
     for run in runs:
         record = stored.get(run["key"], absent) | {"key": run["key"]}
         row: Record = {name: record.get(name) for name in _ABOUT_THE_RUN}
