@@ -12,6 +12,7 @@ dependencies:
   - ipykernel>=6.17
   - ipywidgets>=7.7
   - jinja2>=3.1
+  - joblib>=1.4
   - jupyterlab>=4.4
   - latex2mathml>=3.77
   - matplotlib-base>=3.9

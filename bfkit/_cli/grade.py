@@ -1,9 +1,10 @@
 """`bfkit grade`: mark the exercises of submitted notebooks."""
 
 import itertools
-import os
 import tempfile
 from pathlib import Path
+
+import joblib
 
 from bfkit._course import copying, marking, submissions
 from bfkit._course.course import Course, Lesson, find_course
@@ -70,8 +71,8 @@ def grade(
         unconfined: Run the students' code with all of your rights.
     """
     seed, seconds = validate.whole("--seed", seed, 0), validate.number("--seconds", seconds, 1)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    workers = validate.whole("--workers", cores or 1 if workers is None else workers, 1)
+    cores = joblib.cpu_count(only_physical_cores=True)
+    workers = validate.whole("--workers", cores if workers is None else workers, 1)
     taught, listed = _course_to_grade_by(course), Roster(roster, assignment)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         lessons = taught.lessons()

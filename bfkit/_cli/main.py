@@ -4,10 +4,12 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from cyclopts import App, CycloptsError, Parameter
 
 from bfkit import __version__
+from bfkit._support import validate
 from bfkit.errors import InputError
 
 # A function is imported only when it is asked for, since importing them all takes seconds.
@@ -44,6 +46,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe cannot encode γ
     try:
         command, given, _ = _app().parse_args(argv, print_error=False, exit_on_error=False)
+        for name, value in given.arguments.items():
+            if isinstance(value, Path):  # no shell expands the ~ in --out=~/runs
+                given.arguments[name] = validate.path(name, value)
         return command(*given.args, **given.kwargs) or 0
     except BrokenPipeError:  # the reader has seen enough, as `head` does
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit

@@ -106,7 +106,7 @@ def _describe(run: Run, record: store.Record) -> str:
     if record["status"] == "failed":
         return f"{name}: FAILED: {record['error'].splitlines()[-1]}"
     results, took = record["results"], f"{record['seconds_run']:.1f} s"
-    if is_lesson or "programs_to_solve" not in results:
+    if is_lesson:
         return f"{name}: done in {took}"
     programs = results["programs_to_solve"] or results["programs_run"]
     return f"{name}: {'' if results['solved'] else 'un'}solved after {programs:,} programs ({took})"

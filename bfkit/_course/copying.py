@@ -77,13 +77,10 @@ def record_of(root: Path) -> dict[str, Any]:
     unknown = {"files": {}, "cells": {}, "from_package": True}
     if not (path := root / RECORD).is_file():
         return unknown
-    try:
+    with validate.stored(path, "a record of a copy: delete it, and no edit will be lost"):
         record = json.loads(path.read_bytes())
-        version = record["format_version"]
+        validate.check_version(path, record["format_version"], RECORD_FORMAT)
         record["files"] = {name: [text, whole] for name, (text, whole) in record["files"].items()}
-    except (ValueError, LookupError, TypeError, AttributeError):
-        raise InputError(f"{path} is damaged; delete it, and no edit will be lost") from None
-    validate.check_version(path, version, RECORD_FORMAT)
     return unknown | record
 
 

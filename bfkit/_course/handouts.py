@@ -156,6 +156,10 @@ def _copy_for_students(course: Course, lessons: list[Lesson], is_whole: bool, ou
     copying.update(out, contents, course, student=True)
 
 
+def _is_ours(page: Path) -> bool:
+    return page.is_file() and _SIGNATURE in page.read_bytes()
+
+
 def write_handouts(
     paths: list[Path], out: Path, course: Course, *, student: bool = False, pdf: bool = False
 ) -> Path:
@@ -167,6 +171,10 @@ def write_handouts(
             raise InputError(f"{lesson.path} stopped with an error; run it again first")
         if lesson.path.stem == "index":
             raise InputError(f"rename {lesson.path}: index.html is the whole course")
+    for stem in ["index", *(path.stem for path in paths)]:
+        for file in (out / f"{stem}.{ending}" for ending in ["html", "pdf"][: 1 + pdf]):
+            if file.exists() and not _is_ours(file.with_suffix(".html")):
+                raise InputError(f"{file} would be lost; move it away, or choose another --out")
     if student:
         _copy_for_students(course, lessons, paths == course.paths, out)
 
@@ -186,7 +194,7 @@ def write_handouts(
         if browser:
             _print_to_pdf(browser, out / f"{stem}.html")
     for page in out.glob("*.html") if paths == course.paths else ():  # those of dropped lessons go
-        if page.stem not in documents and _SIGNATURE in page.read_bytes():
+        if page.stem not in documents and _is_ours(page):
             page.unlink()
             page.with_suffix(".pdf").unlink(missing_ok=True)
     return (out / "index.html").resolve()

@@ -9,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
+from bfkit._support.validate import at_most
 from bfkit.errors import InputError
 
 MOST_CELLS = 150_000_000
@@ -60,8 +61,7 @@ def parse(
         return None
     end, separator, names = header
     width, last = len(names), text.count("\n") + 1
-    if width * min(last, most_rows) > MOST_CELLS:
-        raise InputError(f"it has {last:,} rows of {width:,} cells; the limit is {MOST_CELLS:,}")
+    at_most("it", width * min(last, most_rows), MOST_CELLS, "cells")
     # An open quotation swallows the two added lines, which is how it is noticed.
     lines = io.TextIOWrapper(io.BytesIO(f"{text}\n\n".encode()), "utf-8", newline="\n")
     for _ in range(above := end):

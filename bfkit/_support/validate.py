@@ -1,10 +1,13 @@
-"""Checks on single values. Each returns the value in its plain type or raises InputError."""
+"""Checks on what users give: values, their functions and stored files. Each raises InputError."""
 
 import difflib
 import math
 import numbers
+import os
 import reprlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
@@ -81,6 +84,32 @@ def choice(name: str, value: object, options: Iterable[T]) -> T:
     )
 
 
+def path(name: str, value: object) -> Path:
+    """`~` is the user's home, as in a shell."""
+    if not isinstance(value, str | os.PathLike):
+        raise InputError(f"{name} must be a path, not {brief(value)}")
+    return Path(os.path.expanduser(value))
+
+
+def function(name: str, value: Any) -> Callable[..., Any]:
+    if not callable(value):
+        raise InputError(f"{name} must be a function, not {brief(value)}")
+    return value
+
+
+def generator(rng: object) -> np.random.Generator:
+    if not isinstance(rng, np.random.Generator):
+        raise InputError(f"rng must be like np.random.default_rng(0), not {brief(rng)}")
+    return rng
+
+
+def at_most(what: object, count: int, most: int, unit: str, advice: str = "") -> None:
+    """Refuse something that has too many of a `unit`, before time or memory is spent on it."""
+    if count > most:
+        fault = f"{what} has {count:,} {unit}, and the limit is {most:,}"
+        raise InputError(f"{fault}: {advice}" if advice else fault)
+
+
 def name_of(function: object) -> str:
     """What a user calls a function, also behind `functools.partial`."""
     return getattr(getattr(function, "func", function), "__name__", None) or brief(function)
@@ -104,6 +133,27 @@ def users_result(
         except (TypeError, ValueError) as error:
             cause, fault = error, f"gave {brief(result)}, but it must give {wanted}"
     raise InputError(f"{name_of(function)}({', '.join(map(brief, given))}) {fault}") from cause
+
+
+@contextmanager
+def stored(file: Path, kind: str) -> Iterator[Callable[[object], None]]:
+    """Around code that reads a `kind` of file. Any error, or a false `require`, means damage."""
+    damaged = InputError(f"{file} is cut short or damaged, or is not {kind}")
+
+    def require(holds: object) -> None:
+        if not holds:
+            raise damaged
+
+    try:
+        file.open("rb").close()
+    except OSError as error:
+        raise InputError(f"cannot read {file}: {error.strerror}") from None
+    try:
+        yield require
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # a library raises whatever the damage happens to trip
+        raise damaged from error
 
 
 def check_version(what: object, found: object, newest: int) -> None:

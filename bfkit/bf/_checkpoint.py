@@ -4,9 +4,9 @@ import hashlib
 import json
 import time
 import zipfile
-import zlib
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,7 @@ from bfkit.bf.settings import IMPLIED
 from bfkit.errors import InputError
 
 FORMAT, VERSION = "bfkit training checkpoint", 1
-_BAD_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
-_BAD_CONTENT = (AttributeError, LookupError, TypeError, ValueError)
+_KIND = "a bfkit training checkpoint: move it away, or choose another file name"
 _COUNTERS = ["programs_run", "columns", "restarts", "attempt_best", "attempt_improved_at"]
 _COUNTERS += ["kept", "task_rewards"]
 _FREE = ("stop_on_success", "max_solutions")  # a resumed run may change these
@@ -28,33 +27,21 @@ _RETUNED = ["batch_size", "entropy_weight", "target_entropy", "restart_after"]
 _RETUNED += ["learning_rate", "passes"]
 
 
-def write(path: files.PathLike, header: dict[str, object], arrays: dict[str, np.ndarray]) -> None:
+def write(path: Path, header: dict[str, object], arrays: dict[str, np.ndarray]) -> None:
     text = json.dumps({"format": FORMAT, "version": VERSION} | header)
     members: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8)} | arrays
     with files.atomic(path) as file:
         np.savez(file, **members)
 
 
-def read(path: files.PathLike) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    try:
-        with open(path, "rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            # Every member's CRC is checked before any of it is believed.
-            is_whole = "header" in archive and not zipfile.ZipFile(file).testzip()
-            arrays = dict(archive) if is_whole else {}
+def read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    with validate.stored(path, _KIND) as require, path.open("rb") as file:
+        require(not zipfile.ZipFile(file).testzip())  # every CRC, before anything is believed
+        arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
         header = json.loads(arrays.pop("header").tobytes())
-        if header["format"] != FORMAT:
-            raise ValueError
-    except (PermissionError, IsADirectoryError) as error:
-        raise InputError(f"cannot read the checkpoint {path}: {error.strerror}") from None
-    except _BAD_ZIP + _BAD_CONTENT:
-        raise _unusable(path) from None
+        require(header["format"] == FORMAT)
     validate.check_version(path, header.get("version"), VERSION)
     return header, arrays
-
-
-def _unusable(path: files.PathLike) -> InputError:
-    fault = "is cut short or damaged, or is not a bfkit training checkpoint"
-    return InputError(f"{path} {fault}: move it away, or choose another file name")
 
 
 def _identity(run: Run) -> dict[str, object]:
@@ -78,7 +65,7 @@ def _weights(learner: Learner) -> Iterator[tuple[str, np.ndarray]]:
             yield from ((f"{folder}/{name}", array) for name, array in policy.weights.items())
 
 
-def save(path: files.PathLike, run: Run) -> None:
+def save(path: Path, run: Run) -> None:
     learner = run.learner
     header = {name: getattr(run, name) for name in (*_COUNTERS, "seconds", "improvements")}
     header |= {"run": _identity(run), "generator": run.rng.bit_generator.state}
@@ -94,12 +81,11 @@ def save(path: files.PathLike, run: Run) -> None:
     write(path, header, arrays)
 
 
-def resume(path: files.PathLike, run: Run) -> None:
+def resume(path: Path, run: Run) -> None:
     """Make a new `run` go on from the file, or say how the two differ."""
     header, arrays = read(path)
-    if not isinstance(header.get("run"), dict):
-        raise _unusable(path)
-    saved = IMPLIED | {"function": "train"} | header["run"]
+    with validate.stored(path, _KIND):
+        saved = IMPLIED | {"function": "train"} | header["run"]
     kept = header.setdefault("kept", _RETUNED if run.start and not run.settings.many else ())
     kept = [name for name in kept if name in run.settings and name not in run.settings.given]
     for name, value in _identity(run).items():
@@ -108,11 +94,9 @@ def resume(path: files.PathLike, run: Run) -> None:
                 f"{path} holds another run: its {name} is {brief(saved.get(name))}, not "
                 f"{brief(value)}. Repeat the call that made it, or choose another file name"
             )
-    try:
+    with validate.stored(path, _KIND):
         run.settings = replace(run.settings, **{name: saved[name] for name in kept})
         _restore(run, header, arrays)
-    except _BAD_CONTENT:
-        raise _unusable(path) from None
 
 
 def _restore(run: Run, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:

@@ -6,15 +6,13 @@ the file, and every option has such an equivalent.
 """
 
 import json
-import os
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from bfkit._support import files, validate
-from bfkit._support.validate import brief
+from bfkit._support.validate import at_most, brief
 from bfkit.bf.machine import LONGEST_CODE, MAX_BASE, MAX_STEPS, SOLUTIONS_HEADING
 from bfkit.bf.task import MOST_CASES, Task, check_cases, check_padding
 from bfkit.errors import InputError
@@ -52,7 +50,7 @@ class _Table(NamedTuple):
 
 def read_program(path: files.PathLike) -> str:
     """The eight symbols in a text file. All else is a comment, and so is a first line of `#!`."""
-    text = _read(path, 4 * LONGEST_CODE)
+    text = files.read_text(validate.path("path", path), 4 * LONGEST_CODE)
     if text.startswith(SOLUTIONS_HEADING):
         raise InputError(f"{path} lists many programs: copy one of its lines to a file of its own")
     if not (code := re.sub(r"\A#!.*|[^][><+\-.,]", "", text)):
@@ -82,19 +80,13 @@ def read_task(
         raise InputError(f"columns must be like {{'input': 'a'}}, not {brief(columns)}")
     given = {validate.choice("role", role, ROLES): names for role, names in (columns or {}).items()}
     named = {role: _spellings(names) for role, names in (given | {"ignore": ignore}).items()}
-    content = _read(path, MOST_BYTES)
-    is_json = Path(path).suffix.lower() == ".json" or re.match(r"\s*(\{|\[\s*[\[{\]])", content)
+    content = files.read_text(path := validate.path("path", path), MOST_BYTES)
+    is_json = path.suffix.lower() == ".json" or re.match(r"\s*(\{|\[\s*[\[{\]])", content)
     try:
         table = _json(content, named) if is_json else _csv(content, named, bool(as_text))
-        return _task(Path(path).stem, table, named, base, as_text)
+        return _task(path.stem, table, named, base, as_text)
     except (ValueError, RecursionError) as error:  # json's own too
         raise InputError(f"{path}: {error}") from None
-
-
-def _read(path: files.PathLike, most_bytes: int) -> str:
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"path must be the path of a file, not {brief(path)}")
-    return files.read_text(os.path.expanduser(path), most_bytes)
 
 
 def _spelling(name: object) -> str:
@@ -148,9 +140,9 @@ def _csv(content: str, named: Named, any_text: bool) -> _Table:
             "no row names the columns input and output. Put those headings above the cases"
             " (bf.read_task also takes columns={'input': NAME, 'output': NAME})"
         )
-    _check_size(content.count("\n"), MOST_ITEMS, "lines")
+    at_most("it", content.count("\n"), MOST_ITEMS, "lines")
     line, separator, names = header
-    _check_size(len(names), MOST_COLUMNS, "columns")
+    at_most("it", len(names), MOST_COLUMNS, "columns")
     _once_each([(n, None) for n in names if n and not _DESCRIPTIVE.fullmatch(_words(n))])
     verbatim = any_text or any(map(_is_text, names))
     table: Any = tables.parse(content, is_header, verbatim=verbatim, most_rows=MOST_CASES)
@@ -161,13 +153,8 @@ def _csv(content: str, named: Named, any_text: bool) -> _Table:
     return _Table([f"row {number}" for number in table.index], columns, {})
 
 
-def _check_size(count: int, limit: int, what: str) -> None:
-    if count > limit:
-        raise InputError(f"it has {count:,} {what}, and the limit is {limit:,}")
-
-
 def _json(content: str, named: Named) -> _Table:
-    _check_size(content.count("[") + content.count("{"), MOST_ITEMS, "lists and objects")
+    at_most("it", content.count("[") + content.count("{"), MOST_ITEMS, "lists and objects")
     try:
         about = json.loads(content, object_pairs_hook=_once_each)
     except json.JSONDecodeError as error:
@@ -186,7 +173,7 @@ def _json(content: str, named: Named) -> _Table:
         listed, about[keys[word]] = about[keys[word]] or [], None
         if not isinstance(listed, list):
             raise InputError(f"{brief(keys[word])} must be a list of cases, not {brief(listed)}")
-        _check_size(len(cases := cases + listed), MOST_CASES, "cases")
+        at_most("it", len(cases := cases + listed), MOST_CASES, "cases")
         labels += [f"{'held-out ' * (word in held_out)}case {n + 1}" for n in range(len(listed))]
     return _Table(labels, _as_columns(cases, named), about)
 
@@ -194,7 +181,7 @@ def _json(content: str, named: Named) -> _Table:
 def _as_columns(cases: list, named: Named) -> Columns:
     """A case is an object, or a pair. Keys that differ only in spelling are one column."""
     keys = dict.fromkeys(key for case in cases if isinstance(case, dict) for key in case)
-    _check_size(len(keys), MOST_COLUMNS, "keys in its cases")
+    at_most("it", len(keys), MOST_COLUMNS, "keys in its cases")
     sides = [[*_find(side, {_spelling(key) for key in keys}, named), side][0] for side in SIDES]
     names = {_spelling(key): key for key in reversed([*keys, *sides])}
     columns: Columns = {names[_spelling(key)]: [None] * len(cases) for key in [*keys, *sides]}
@@ -346,7 +333,7 @@ def _joined(cells: list, base: int, is_text: bool, is_chosen: bool) -> list:
 
 def _values(cell: object, base: int, is_text: bool) -> list:
     if isinstance(cell, list):
-        _check_size(len(cell), MOST_ITEMS, "values")
+        at_most("it", len(cell), MOST_ITEMS, "values")
         return list(map(_unquoted, cell))
     if not isinstance(cell, str):
         return [] if cell is None else [cell]

@@ -7,6 +7,7 @@ import itertools
 import os
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from random import Random
@@ -160,8 +161,8 @@ def _build(name: str) -> Task:
 
 
 def get_task(name: str) -> Task:
-    """One of `PAPER_TASKS` or `WARM_UP_TASKS`, with the same cases on every machine."""
-    return _build(validate.choice("task", name, DEFINITIONS))
+    """A copy of one of `PAPER_TASKS` or `WARM_UP_TASKS`, with the same cases on every machine."""
+    return replace(_build(validate.choice("task", name, DEFINITIONS)))
 
 
 def as_task(task: TaskLike) -> Task:
@@ -172,3 +173,8 @@ def as_task(task: TaskLike) -> Task:
         raise InputError(f"task must be a Task, a task's name or a file's path, not {brief(task)}")
     is_word = isinstance(task, str) and Path(task).stem == task and not os.path.isfile(task)
     return get_task(str(task)) if is_word or task in DEFINITIONS else read_task(task)
+
+
+def without_copying(task: TaskLike) -> Task:
+    """As `as_task`, for a caller that shows the cases to nobody. Copying would slow it down."""
+    return _build(task) if isinstance(task, str) and task in DEFINITIONS else as_task(task)

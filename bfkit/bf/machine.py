@@ -31,8 +31,7 @@ class Run(NamedTuple):
 def check_code(code: object) -> str:
     if not isinstance(code, str):
         raise InputError(f"code must be text such as ',[.,]', not {brief(code)}")
-    if len(code) > LONGEST_CODE:
-        raise InputError(f"code may have {LONGEST_CODE:,} characters, not {len(code):,}")
+    validate.at_most("code", len(code), LONGEST_CODE, "characters")
     return code
 
 

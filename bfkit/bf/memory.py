@@ -83,7 +83,7 @@ class Queue:
         """The tokens of `count` programs, drawn uniformly with replacement."""
         if not self._rows:
             raise InputError("the queue is empty: offer it a program first")
-        picks = rng.random(validate.whole("count", count, 1)) * len(self)
+        picks = validate.generator(rng).random(validate.whole("count", count, 1)) * len(self)
         return _tokens([self._rows[int(pick)] for pick in picks.tolist()]).astype(np.int64)
 
 
@@ -152,8 +152,8 @@ class ReplayBuffer:
         """The tokens and rewards of `count` programs, drawn with replacement."""
         if not self._rows:
             raise InputError("the buffer is empty: add a program first")
-        uniforms = rng.random((validate.whole("count", count, 1), self._levels))
-        slots = _descend(self._log_sums, uniforms)
+        shape = validate.whole("count", count, 1), self._levels
+        slots = _descend(self._log_sums, validate.generator(rng).random(shape))
         return _tokens([self._rows[slot] for slot in slots]).astype(np.int64), self._rewards[slots]
 
     def log_prob(self, tokens: ArrayLike) -> np.ndarray:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors
 import safetensors.numpy
 
 from bfkit._support import files, validate
@@ -113,7 +112,9 @@ class Model:
             "notes": files.plain(self.notes),
         }
         text = json.dumps(header | {"checksum": _digest(weights, json.dumps(header))})
-        files.write_bytes(path, safetensors.numpy.save(weights, {_KEY: text}))
+        files.write_bytes(
+            validate.path("path", path), safetensors.numpy.save(weights, {_KEY: text})
+        )
 
     def _weights(self) -> dict[str, np.ndarray]:
         return {
@@ -135,25 +136,13 @@ def _digest(weights: Mapping[str, np.ndarray], text: str = "") -> str:
 
 def pretrained(path: files.PathLike | None = None) -> Model:
     """A fresh copy of the model that comes with bfkit, or of the one saved at `path`."""
-    if not isinstance(path, str | os.PathLike | None):
-        raise InputError(f"path must be that of a saved model, not {brief(path)}")
-    remedy = "install bfkit again" if path is None else "copy it or save it again"
-    path = SHIPPED if path is None else Path(path)
-    if not path.is_file():
-        raise InputError(f"cannot read a model from {path}: there is no such file")
-    damaged = InputError(f"{path} is damaged, or is not a model that bfkit saved: {remedy}")
-    try:
+    path = SHIPPED if path is None else validate.path("path", path)
+    with validate.stored(path, "a model that bfkit saved") as require:
         with safetensors.safe_open(path, "numpy") as file:
-            header, names = json.loads(file.metadata()[_KEY]), file.keys()
-            weights = {name: file.get_tensor(name) for name in names}
-        version, checksum = header["version"], header.pop("checksum", None)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror or error}") from None
-    except (safetensors.SafetensorError, ValueError, LookupError, TypeError, AttributeError):
-        raise damaged from None
-    validate.check_version(path, version, FORMAT_VERSION)
-    if checksum != _digest(weights, json.dumps(header)):
-        raise damaged
+            header = json.loads(file.metadata()[_KEY])
+        validate.check_version(path, header["version"], FORMAT_VERSION)
+        weights = safetensors.numpy.load_file(path)
+        require(header.pop("checksum") == _digest(weights, json.dumps(header)))
     policy = Policy(**header["policy"])
     policy.weights = {name: weights[name].astype(np.float32) for name in policy.weights}
     return Model(policy, header["max_length"], header["notes"])
@@ -165,7 +154,7 @@ def as_model(start: Start) -> Model:
         return start.copy(critic_sizes=None)
     if start == "pretrained":
         return pretrained()
-    if isinstance(start, str | os.PathLike) and Path(start).exists():
+    if isinstance(start, str | os.PathLike) and validate.path("start", start).exists():
         return pretrained(start)
     wanted = "'pretrained', a model, or the path of a saved one"
     raise InputError(f"start must be {wanted}, not {brief(start)}")

@@ -46,9 +46,7 @@ class OwnReward:
         if reward is not None and batch_reward is not None:
             raise InputError("give reward or batch_reward, not both")
         self.name = "batch_reward" if reward is None else "reward"
-        self.function = batch_reward if reward is None else reward
-        if not callable(self.function):
-            raise InputError(f"{self.name} must be a function, not {brief(self.function)}")
+        self.function = validate.function(self.name, batch_reward if reward is None else reward)
         self.takes_task, self.pays_each_token, self._lock = takes_task, False, threading.Lock()
 
     def __call__(self, programs: list[str], task: Task) -> list[np.ndarray]:
@@ -83,10 +81,9 @@ class _Finished(BaseException):
 
 
 def check_method(method: object, settings: dict[str, object]) -> None:
-    if not callable(method):
-        raise InputError(f"method must be a function, not {brief(method)}")
+    signature = inspect.signature(validate.function("method", method))
     try:
-        inspect.signature(method).bind("task", "score", "rng", **settings)
+        signature.bind("task", "score", "rng", **settings)
     except TypeError as error:
         name = validate.name_of(method)
         raise InputError(f"{name} must take (task, score, rng) and its settings: {error}") from None

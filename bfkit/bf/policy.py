@@ -23,8 +23,7 @@ MOST_LAYERS, MOST_WEIGHTS = 1000, 25_000_000
 def layer_sizes(name: str, sizes: object) -> list[int]:
     if not isinstance(sizes, list | tuple | range | np.ndarray) or not len(sizes):
         raise InputError(f"{name} must list each layer's size, as (35, 35), not {brief(sizes)}")
-    if len(sizes) > MOST_LAYERS:
-        raise InputError(f"{name} may list {MOST_LAYERS:,} layers, not {len(sizes):,}")
+    validate.at_most(name, len(sizes), MOST_LAYERS, "layers")
     return [validate.whole(f"each of {name}", size, 1, 4096) for size in sizes]
 
 
@@ -113,10 +112,10 @@ class Policy:
             seed = np.random.default_rng(validate.whole("seed", seed, 0))
 
         shapes, self._pool = _shapes(self.embedding_size, self._stacks, self.context_sizes), Pool()
-        if (count := sum(map(math.prod, shapes.values()))) > MOST_WEIGHTS:
-            raise InputError(
-                f"{count:,} weights, over {MOST_WEIGHTS:,}: use fewer or smaller layers"
-            )
+        count = sum(map(math.prod, shapes.values()))
+        validate.at_most(
+            "the policy", count, MOST_WEIGHTS, "weights", "use fewer or smaller layers"
+        )
         self.weights = {name: np.zeros(shape, self.dtype) for name, shape in shapes.items()}
         for name, shape in shapes.items():
             if not name.endswith("bias"):
@@ -146,10 +145,8 @@ class Policy:
         """
         count = validate.whole("count", count, 1 if given is None else 0)
         length = validate.whole("length", length, 1)
-        if not isinstance(rng, np.random.Generator):
-            raise InputError(f"rng must be like np.random.default_rng(0), not {brief(rng)}")
         given = None if given is None else check_tokens(given)
-        return self._run(given, count, length, rng, context)
+        return self._run(given, count, length, validate.generator(rng), context)
 
     def read(self, tokens: ArrayLike, context: ArrayLike | None = None) -> Batch:
         """The batch that `sample` would return had it written `tokens` (program, position)."""

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from bfkit._support import validate
 from bfkit.bf._kernels.interpreter import CORRECT, STEP_LIMIT, WRONG, score_rows
-from bfkit.bf.catalogue import TaskLike, as_task
+from bfkit.bf.catalogue import TaskLike, without_copying
 from bfkit.bf.machine import END, MAX_STEPS, SYMBOLS, as_rows
 from bfkit.bf.task import Task
 from bfkit.errors import InputError
@@ -22,9 +22,9 @@ class Score(NamedTuple):
 
 
 def _score(
-    tokens: np.ndarray, lengths: np.ndarray, task: Task, simplify: bool, max_length: int
+    tokens: np.ndarray, lengths: np.ndarray, task: TaskLike, simplify: bool, max_length: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    max_length = validate.whole("max_length", max_length, 1)
+    task, max_length = without_copying(task), validate.whole("max_length", max_length, 1)
     bonuses = np.maximum(1 - validate.flag("simplify", simplify) * lengths / max_length, 0)
     return score_rows((tokens, lengths, bonuses), task.packed, task.base, MAX_STEPS)
 
@@ -51,7 +51,7 @@ def score_with_status(
     ends = np.ones((len(table), table.shape[1] + 1), bool)
     np.equal(table, END, out=ends[:, :-1])
     lengths = np.minimum(ends.argmax(axis=1) + 1, table.shape[1])
-    return _score(table, lengths, as_task(task), simplify, max_length)
+    return _score(table, lengths, task, simplify, max_length)
 
 
 def score_batch(
@@ -67,5 +67,5 @@ def score_texts(programs: Sequence[str], task: Task) -> tuple[np.ndarray, np.nda
 
 def score(code: str, task: TaskLike, *, simplify: bool = False, max_length: int = 100) -> Score:
     """The reward of `code` on the task's training cases; with `simplify`, shorter earns more."""
-    rewards, statuses = _score(*as_rows([code]), as_task(task), simplify, max_length)
+    rewards, statuses = _score(*as_rows([code]), task, simplify, max_length)
     return Score(float(rewards[0]), STATUSES[statuses[0]])

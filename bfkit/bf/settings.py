@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeVar, get_args
 
-from bfkit._support.validate import brief, choice, flag, number, whole
+from bfkit._support.validate import at_most, brief, choice, flag, number, whole
 from bfkit.bf.machine import to_tokens
 from bfkit.bf.memory import MOST_REPLAYED
 from bfkit.bf.model import Model
@@ -128,8 +128,8 @@ class Settings(dict[str, Any]):
             raise InputError("initial_programs needs a queue or a population: use pqt or genetic")
         if (longest := max(map(len, self.initial_programs), default=0)) > self.max_length:
             raise InputError(f"these initial_programs need a max_length of at least {longest}")
-        if max(self.batch_size, len(self.initial_programs)) * self.max_length > MOST_TOKENS:
-            raise InputError(f"a batch may hold {MOST_TOKENS:,} tokens: lower batch_size")
+        tokens = max(self.batch_size, len(self.initial_programs)) * self.max_length
+        at_most("a batch", tokens, MOST_TOKENS, "tokens", "lower batch_size")
         if self.replayed >= self.batch_size:
             raise InputError("replay_alpha must be below 1, so that some programs are new")
         if self.batch_size % self.group:

@@ -93,9 +93,8 @@ class Task:
         `longer` samples the inputs of the longer cases. True lengthens the training inputs up to
         four times, if their lengths vary; False leaves the task without longer cases.
         """
-        for label, given in (("function", function), ("sampler", sampler)):
-            if not callable(given):
-                raise InputError(f"{label} must be a function, not {brief(given)}")
+        function = validate.function("function", function)
+        sampler = validate.function("sampler", sampler)
         if not (callable(longer) or isinstance(longer, bool)):
             raise InputError(f"longer must be a sampler, True or False, not {brief(longer)}")
         cases = validate.whole("cases", cases, 1, MOST_CASES)
@@ -118,12 +117,9 @@ class Task:
 
     def check_printable(self) -> None:
         """Refuse a task that no search can solve, since each value written takes a step."""
+        most, why = MAX_STEPS - 1, "no program can write more within its steps. Use shorter cases"
         for number, case in enumerate(self.cases, 1):
-            if len(case.output) >= MAX_STEPS:
-                raise InputError(
-                    f"case {number} wants {len(case.output):,} values, and no program can write "
-                    f"that many within the limit of {MAX_STEPS:,} steps: use shorter cases"
-                )
+            validate.at_most(f"the output of case {number}", len(case.output), most, "values", why)
 
     def draw(self, sampler: Sampler | None, count: int, rng: Random, deadline: float) -> list[Case]:
         """Up to `count` cases from one of its samplers, with inputs that it does not have yet."""
@@ -160,11 +156,8 @@ def failed(code: str, cases: Sequence[Case], base: int, steps: int = MAX_STEPS) 
 
 
 def check_padding(count: int, longest: int) -> None:
-    if count * longest > MOST_PACKED_VALUES:
-        raise InputError(
-            f"{count:,} cases, padded to the longest's {longest:,} values, pass the limit "
-            f"of {MOST_PACKED_VALUES:,} values: use fewer or shorter cases"
-        )
+    what = f"a table of {count:,} cases, padded to the longest's {longest:,} values,"
+    validate.at_most(what, count * longest, MOST_PACKED_VALUES, "values", "use fewer cases")
 
 
 def _padded(rows: list[list[int]]) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -263,12 +262,8 @@ def _train(
     """Check the arguments, run `loop`, and let the user watch."""
     checkpoint_seconds = validate.number("checkpoint_seconds", checkpoint_seconds, 0)
     progress = is_watched() if progress is None else validate.flag("progress", progress)
-    if callback is not None and not callable(callback):
-        raise InputError(f"callback must be a function, not {brief(callback)}")
-    paths = {"checkpoint": checkpoint, "tensorboard": tensorboard, "solutions_file": solutions_file}
-    for name, path in paths.items():
-        if not isinstance(path, str | os.PathLike | None):
-            raise InputError(f"{name} must be a path, not {brief(path)}")
+    callback = None if callback is None else validate.function("callback", callback)
+    checkpoint = None if checkpoint is None else validate.path("checkpoint", checkpoint)
     settings, seed = resolve(method, preset, model, budget, given), validate.whole("seed", seed, 0)
     own = None if reward is batch_reward is None else OwnReward(reward, batch_reward, settings.many)
     for task in tasks if own is None else ():
@@ -276,7 +271,7 @@ def _train(
     run = Run(tasks, settings, model, seed, budget=budget, seconds=seconds)
     run.has_own_reward = own is not None
     if checkpoint is not None:  # saving at once finds a bad path now, not after an hour
-        (_checkpoint.resume if os.path.exists(checkpoint) else _checkpoint.save)(checkpoint, run)
+        (_checkpoint.resume if checkpoint.exists() else _checkpoint.save)(checkpoint, run)
 
     saved_at = run.seconds
     with held_interrupts() as interrupts:
@@ -286,9 +281,10 @@ def _train(
         if progress:
             rounds = _recorders.with_bar(rounds, run)
         if tensorboard:
-            rounds = _recorders.with_events(rounds, run, Path(tensorboard).expanduser())
+            rounds = _recorders.with_events(rounds, run, validate.path("tensorboard", tensorboard))
         if solutions_file:
-            rounds = _recorders.with_solutions(rounds, run, Path(solutions_file).expanduser())
+            solutions = validate.path("solutions_file", solutions_file)
+            rounds = _recorders.with_solutions(rounds, run, solutions)
         with closing(rounds):
             for rows in rounds:
                 if checkpoint is not None and run.seconds >= saved_at + checkpoint_seconds:
@@ -332,7 +328,7 @@ class Training(Result):
 
     def save(self, path: files.PathLike) -> None:
         """Write a checkpoint that `train(..., checkpoint=path)` goes on from."""
-        if os.path.exists(path):
+        if (path := validate.path("path", path)).exists():
             _checkpoint.read(path)  # refuses a file that is not ours to replace
         _checkpoint.save(path, self._run)
 

@@ -81,7 +81,7 @@ def find_file(name: files.PathLike, *, or_name: bool = False) -> str:
     into `data/` also finds the installed data. With `or_name`, a plain word such as `reverse` is
     returned as it is.
     """
-    path = Path(os.path.expanduser(name))
+    path = validate.path("name", name)
     if or_name and not path.suffix and path.name == name:
         return path.name
     folders = lesson_folders() if path.parts[:1] == ("data",) else lesson_folders()[:-1]

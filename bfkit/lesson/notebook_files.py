@@ -6,8 +6,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bfkit._support import files
-from bfkit.errors import InputError
+from bfkit._support import files, validate
 
 if TYPE_CHECKING:  # nbformat takes over a second to import, and a running lesson does not need it
     from nbformat import NotebookNode
@@ -18,13 +17,9 @@ _BEGIN = re.compile(r"""lesson\.begin\(\s*["']([\w .-]+)["']""")
 def read_notebook(path: Path) -> NotebookNode:
     import nbformat
 
-    text = files.read_text(path)
-    try:
-        notebook = nbformat.reads(text, as_version=4)
-        if not all(isinstance(cell.source, str) and cell.cell_type for cell in notebook.cells):
-            raise InputError("a cell has no source")
-    except Exception as error:  # nbformat raises whatever the damage happens to trip
-        raise InputError(f"{path} is not a Jupyter notebook, or is damaged") from error
+    with validate.stored(path, "a Jupyter notebook") as require:
+        notebook = nbformat.reads(files.read_text(path), as_version=4)
+        require(all(isinstance(cell.source, str) and cell.cell_type for cell in notebook.cells))
     return notebook
 
 

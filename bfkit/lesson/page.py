@@ -106,7 +106,7 @@ def gather(notebooks: files.PathLike | Iterable[files.PathLike]) -> pd.DataFrame
     """
     paths = []
     for entry in [notebooks] if isinstance(notebooks, str | os.PathLike) else notebooks:
-        pattern = text = os.path.expanduser(entry)
+        pattern = text = str(validate.path("notebooks", entry))
         if os.path.exists(text):
             pattern = glob.escape(text) + ("/**/*" if os.path.isdir(text) else "")
         found = [name for name in glob.glob(pattern, recursive=True) if name.endswith(".ipynb")]
@@ -124,10 +124,8 @@ def _row(path: Path) -> dict[str, Any]:
     file = Path(next(filter(None, said), path.parent), "summary.json")
     summary = {"parameters": notebook.metadata.get("papermill", {}).get("parameters")}
     if file.is_file():
-        try:
+        with validate.stored(file, "a lesson's summary"):
             summary = dict(json.loads(files.read_text(file)))
-        except (TypeError, ValueError):
-            raise InputError(f"{file} is cut short or damaged") from None
         validate.check_version(file, summary.get("format_version"), SUMMARY_FORMAT)
     error = next((f"{out.ename}: {out.evalue}" for out in shown if "ename" in out), None)
     is_done = file.is_file() and all(cell.execution_count for cell in code)

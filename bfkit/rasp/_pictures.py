@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bfkit._support.validate import brief
+from bfkit._support.validate import at_most, brief
 from bfkit.errors import InputError
 from bfkit.rasp._graph import MAX_ATTENDED, Node, Value, describe, evaluate, listed, matrix, owners
 
@@ -231,8 +231,7 @@ def _count(number: int, noun: str) -> str:
 
 
 def draw(program: Node, example: list[Value]) -> Picture:
-    if len(example) > MAX_ATTENDED:
-        raise InputError(f"a picture shows up to {MAX_ATTENDED:,} positions")
+    at_most("the picture", len(example), MAX_ATTENDED, "positions")
     values, names = evaluate(program, example), owners(program)
     result, inputs = listed(program, values[program]), list(map(_label, example))
     heads = [node for node in program.nodes if node.kind == "aggregate"]

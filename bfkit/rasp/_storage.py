@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,6 @@ from bfkit.errors import InputError
 
 FORMAT, VERSION = "bfkit-transformer", 2
 FIELDS = ("causal", "vocabulary", "outputs", "dimensions", "heads")  # of a Transformer
-_MALFORMED = (LookupError, TypeError, ValueError, AttributeError, RecursionError)
 Weights = dict[str, np.ndarray]
 Description = dict[str, Any]  # as JSON holds it
 
@@ -26,7 +26,7 @@ def _tuples(value: Any) -> Any:
     return tuple(map(_tuples, value)) if isinstance(value, list) else value
 
 
-def write(path: files.PathLike, weights: Weights, about: Description) -> None:
+def write(path: Path, weights: Weights, about: Description) -> None:
     text = json.dumps({"format": FORMAT, "version": VERSION} | about, default=repr)
     for name in ("vocabulary", "outputs"):  # which must come back as they are; JSON lacks infinity
         if _tuples(json.loads(text, parse_constant=str)[name]) != tuple(about[name]):
@@ -59,22 +59,14 @@ def _is_whole(w: Weights, about: Description) -> bool:
     )
 
 
-def read(path: files.PathLike) -> tuple[Weights, Description]:
+def read(path: Path) -> tuple[Weights, Description]:
     """The description's `outputs` have their tuples back, and what version 1 lacks is filled in."""
-    try:
-        with safetensors.safe_open(path, framework="numpy") as file:
-            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    with validate.stored(path, "a file that Transformer.save wrote") as require:
+        with safetensors.safe_open(path, "numpy") as file:
             text, checksum = file.metadata()["description"], file.metadata().get("sha256")
+        weights = safetensors.numpy.load_file(path)
         about = {"causal": False, "padded": False} | json.loads(text)
-        is_intact = checksum == _checksum(text, weights) if checksum else about["version"] == 1
-        if about["format"] == FORMAT and (is_intact or not checksum):
-            validate.check_version(path, about["version"], VERSION)
-            if is_intact and _is_whole(weights, about):
-                return weights, about | {"outputs": list(_tuples(about["outputs"]))}
-    except InputError:  # a newer version
-        raise
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error!s:.100}") from None
-    except (*_MALFORMED, safetensors.SafetensorError):
-        pass
-    raise InputError(f"cannot read {path}: it is damaged, or Transformer.save did not write it")
+        require(about["format"] == FORMAT and checksum in (None, _checksum(text, weights)))
+        validate.check_version(path, about["version"], VERSION)
+        require((checksum or about["version"] == 1) and _is_whole(weights, about))
+        return weights, about | {"outputs": list(_tuples(about["outputs"]))}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bfkit._support.validate import brief
+from bfkit._support.validate import at_most, brief
 from bfkit.errors import InputError
 
 MOVES = ((0, -1), (-1, 0), (0, 1), (1, 0))  # left, up, right, down
@@ -14,8 +14,7 @@ def check_grid(grid: Sequence[str]) -> tuple[str, ...]:
     is_list = isinstance(grid, Sequence) and not isinstance(grid, str)
     if not (is_list and grid and all(isinstance(row, str) for row in grid)):
         raise InputError(f'grid must be a list of rows, such as ["...", "S#G"], not {brief(grid)}')
-    if (size := sum(map(len, grid))) > MAX_CELLS:
-        raise InputError(f"the grid has {size:,} cells, and the most is {MAX_CELLS}")
+    at_most("the grid", sum(map(len, grid)), MAX_CELLS, "cells")
     if len({len(row) for row in grid}) > 1:
         widths = brief([len(row) for row in grid])
         raise InputError(f"the grid is ragged: its rows have lengths {widths}, which must be equal")

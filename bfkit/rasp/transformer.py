@@ -258,12 +258,12 @@ class Transformer:
     def save(self, path: files.PathLike) -> None:
         """One safetensors file, with a JSON description and a checksum in its metadata."""
         about = {name: getattr(self, name) for name in ("length", "padded", *_storage.FIELDS)}
-        _storage.write(path, self._weights_alone("save"), about)
+        _storage.write(validate.path("path", path), self._weights_alone("save"), about)
 
     @staticmethod
     def load(path: files.PathLike) -> Transformer:
         """What `save` wrote, in this version or an earlier one."""
-        weights, about = _storage.read(path)
+        weights, about = _storage.read(validate.path("path", path))
         return Transformer(weights, **{name: about[name] for name in _storage.FIELDS})
 
 

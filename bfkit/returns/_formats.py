@@ -18,10 +18,11 @@ import numpy as np
 import pandas as pd
 
 from bfkit._support import files, tables
+from bfkit._support.validate import at_most
 from bfkit.errors import InputError
 from bfkit.returns._columns import Options, listed, numbered, role_of
 from bfkit.returns._layouts import to_frame
-from bfkit.returns.rollout import MOST_STEPS, check_size
+from bfkit.returns.rollout import MOST_STEPS
 
 MOST_TEXT_BYTES, _MOST_JSON_VALUES, _MOST_SHEET_CELLS = 200_000_000, 15_000_000, 10_000_000
 _UNPACKERS: dict[bytes, Callable] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7z": lzma.open}
@@ -108,7 +109,7 @@ def _csv(text: str, options: Options) -> pd.DataFrame:
 
 def _json(text: str) -> object:
     """One document, or a step or an episode on each line."""
-    check_size("it", sum(map(text.count, ",[{\n")), _MOST_JSON_VALUES, "JSON values")
+    at_most("it", sum(map(text.count, ",[{\n")), _MOST_JSON_VALUES, "JSON values")
     records, decoder, content, end = [], json.JSONDecoder(), re.compile(r"\S"), 0
     while start := content.search(text, end):
         record, end = decoder.raw_decode(text, start.start())
@@ -118,14 +119,14 @@ def _json(text: str) -> object:
 
 def _workbook(path: Path, archive: zipfile.ZipFile, options: Options) -> pd.DataFrame:
     """The one sheet that holds a rollout, read as its CSV form would be."""
-    check_size("it", sum(one.file_size for one in archive.infolist()), MOST_TEXT_BYTES, "bytes")
+    at_most("it", sum(one.file_size for one in archive.infolist()), MOST_TEXT_BYTES, "bytes")
     sheets = {}
     with path.open("rb") as file, pd.ExcelFile(file, engine="openpyxl") as book:
         for sheet in book.book.worksheets:
             sheet.reset_dimensions()  # or one stray cell in a far corner would widen every row
             writer, cells = csv.writer(text := io.StringIO(), lineterminator="\n"), 0
             for row in sheet.iter_rows(values_only=True):
-                check_size("a sheet", cells := cells + len(row) + 1, _MOST_SHEET_CELLS, "cells")
+                at_most("a sheet", cells := cells + len(row) + 1, _MOST_SHEET_CELLS, "cells")
                 writer.writerow(row)
             sheets[sheet.title] = text.getvalue()
     usable = [k for k in sheets if tables.find_header(sheets[k], partial(_is_header, options))]
@@ -144,9 +145,9 @@ def _to_load(sizes: Mapping[str, tuple[int, int]], options: Options) -> list[str
     steps = max((sizes[name][0] for name in roles), default=1)
     names = [name for name in sizes if options.wants(name) and sizes[name][0] <= steps]
     for name in names:
-        check_size(listed([name]), sizes[name][0])
-        check_size(listed([name]), sizes[name][1], 16 * MOST_STEPS, "bytes")
-    check_size("it", sum(sizes[name][0] for name in names), 20 * MOST_STEPS)
+        at_most(listed([name]), sizes[name][0], MOST_STEPS, "values")
+        at_most(listed([name]), sizes[name][1], 16 * MOST_STEPS, "bytes")
+    at_most("it", sum(sizes[name][0] for name in names), 20 * MOST_STEPS, "values")
     return names
 
 
@@ -220,15 +221,15 @@ def _arrow_file(path: Path, options: Options, earlier_rows: int) -> pd.DataFrame
     else:
         data = pa.dataset.dataset(path, format="parquet" if start == b"PAR1" else "arrow")
     names, wanted = data.schema.names, list(filter(options.wants, data.schema.names))
-    check_size("it", rows := earlier_rows + data.count_rows(), unit="rows")
-    check_size("it", rows * len(wanted), tables.MOST_CELLS, "cells")
+    at_most("it", rows := earlier_rows + data.count_rows(), MOST_STEPS, "rows")
+    at_most("it", rows * len(wanted), tables.MOST_CELLS, "cells")
     if start == b"PAR1":
         groups = next(data.get_fragments()).metadata.to_dict()["row_groups"]
         parts = pd.DataFrame([part for group in groups for part in group["columns"]])
         sizes = parts.groupby("path_in_schema")[["num_values", "total_uncompressed_size"]].sum()
         for name, values, size in sizes[list(map(options.wants, sizes.index))].itertuples():
-            check_size(listed([name]), values)
-            check_size(listed([name]), size, 16 * MOST_STEPS, "bytes")
+            at_most(listed([name]), values, MOST_STEPS, "values")
+            at_most(listed([name]), size, 16 * MOST_STEPS, "bytes")
         # One long text, repeated on every row, must not be unpacked on every row.
         form = pa.dataset.ParquetFileFormat(read_options={"dictionary_columns": wanted})
         data = pa.dataset.dataset(path, format=form)

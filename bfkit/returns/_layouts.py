@@ -12,7 +12,7 @@ from bfkit._support import tables, validate
 from bfkit.errors import InputError
 from bfkit.returns import _columns
 from bfkit.returns._columns import FLAGS, PIECE, STREAM, Options, as_numbers, listed, option, spoken
-from bfkit.returns.rollout import FORMAT_KEY, FORMAT_VERSION, check_size
+from bfkit.returns.rollout import FORMAT_KEY, FORMAT_VERSION, MOST_STEPS
 
 Arrays = dict[str, Any]
 Roles = Mapping[str, list[str]]
@@ -73,7 +73,7 @@ def _leaves(thing: object, path: tuple[str, ...] = ()) -> Iterator[tuple[str, ob
                 raise InputError(f"row {row} is a {type(record).__name__}, without named fields")
             for name, value in _leaves(record, path):
                 columns.setdefault(name, {})[row] = value
-        check_size("it", len(thing) * len(columns), tables.MOST_CELLS, "cells")
+        validate.at_most("it", len(thing) * len(columns), tables.MOST_CELLS, "cells")
         yield from ((k, list(map(cells.get, range(len(thing))))) for k, cells in columns.items())
     else:
         yield ".".join(path), thing
@@ -115,7 +115,7 @@ def _frame(columns: Arrays, rows: Any, arrays: Arrays, doubts: list[str]) -> pd.
 def _from_pieces(arrays: Arrays, roles: Roles) -> pd.DataFrame:
     """Each row is an episode, unless labels say otherwise, as in RLlib's fragments."""
     lengths = np.array([np.size(_array(cell)) for cell in arrays[roles["reward"][0]]])
-    check_size("it", lengths.sum())
+    validate.at_most("it", lengths.sum(), MOST_STEPS, "values")
     role_of, columns = {name: role for role in roles for name in roles[role]}, {}
     for name, cells in arrays.items():
         pieces = [_array(cell) for cell in cells] if cells.shape[:1] == lengths.shape else []
@@ -139,7 +139,7 @@ def _from_arrays(arrays: Arrays, roles: Roles, options: Options, axis: int | Non
     shape = _squeezed(arrays[reward].shape)
     if len(shape) not in (1, 2):
         raise InputError(f"{listed([reward])} must be (steps,) or (steps, environments) in shape")
-    check_size(listed([reward]), math.prod(shape))
+    validate.at_most(listed([reward]), math.prod(shape), MOST_STEPS, "values")
     columns = {k: v.reshape(shape) for k, v in arrays.items() if _squeezed(v.shape) == shape}
     doubts = []
     for name in [k for k in arrays if k not in (*columns, *options.ignored) and _counts(arrays[k])]:

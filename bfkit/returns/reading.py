@@ -51,7 +51,7 @@ def read_rollout(
     said = Options(*lists, decimal, time_axis, flags_late, reset_rows, terminal_runs)
     if isinstance(path, str | os.PathLike):
         try:
-            rollout = _to_rollout(_formats.load(Path(path).expanduser(), said), said)
+            rollout = _to_rollout(_formats.load(validate.path("path", path), said), said)
         except InputError as error:
             raise InputError(f"cannot read {Path(path)!s:.200}: {error}") from None
         rollout.source = Path(path).name if Path(path).is_absolute() else str(Path(path))

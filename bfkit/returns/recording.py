@@ -11,7 +11,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 
 from bfkit._support import validate
 from bfkit.errors import InputError
-from bfkit.returns.rollout import Rollout, check_size, from_streams
+from bfkit.returns.rollout import MOST_STEPS, Rollout, from_streams
 
 Policy = Callable[[Any], Any]
 
@@ -25,14 +25,13 @@ def record(
     acts at random. The dummy rows of next-step autoreset are left out.
     """
     steps, seed = validate.whole("steps", steps, 1), validate.whole("seed", seed, 0)
-    if policy is not None and not callable(policy):
-        raise InputError(f"policy must be a function or None, not {validate.brief(policy)}")
+    policy = None if policy is None else validate.function("policy", policy)
     if not isinstance(env, str | gym.Env | VectorEnv):
         raise InputError(f"env must be an environment or its id, not {validate.brief(env)}")
     made: Any = _make(env) if isinstance(env, str) else env
     with nullcontext() if made is env else made:
         shape = (steps, made.num_envs) if isinstance(made, VectorEnv) else (steps,)
-        check_size("the rollout", math.prod(shape))
+        validate.at_most("the rollout", math.prod(shape), MOST_STEPS, "values")
         rewards, terminated, truncated = (np.zeros(shape, kind) for kind in (float, bool, bool))
         # With the environment's own seed, the actions would repeat its random numbers.
         made.action_space.seed(int(np.random.SeedSequence([seed, 1]).generate_state(1)[0]))

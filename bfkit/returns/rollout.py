@@ -1,7 +1,6 @@
 """The rewards and flags of one or several environments, and the checks on such arrays."""
 
 import numbers
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,11 +15,6 @@ MOST_STEPS, MOST_STREAMS = 50_000_000, 100_000
 LARGEST_REWARD = 1e30  # far beyond any real reward, and no return overflows even float32
 FINITE = f"finite numbers, of size {LARGEST_REWARD:g} at most"
 BINARY = "flags: True or False, 1 or 0"
-
-
-def check_size(name: str, count: int, most: int = MOST_STEPS, unit: str = "values") -> None:
-    if count > most:
-        raise InputError(f"{name} holds {count:,} {unit}, and the limit is {most:,}")
 
 
 def shown(cell: object) -> str:
@@ -106,8 +100,8 @@ class Rollout:
         self.truncated = as_flags("truncated", truncated, self.rewards)
         if not self.rewards.size:
             raise InputError("the rollout has no steps")
-        check_size("the rollout", self.rewards.size)
-        check_size("the rollout's second axis", self.rewards[0].size, MOST_STREAMS, "environments")
+        validate.at_most("the rollout", self.rewards.size, MOST_STEPS, "values")
+        validate.at_most("the rollout", self.rewards[0].size, MOST_STREAMS, "environments")
         self.lengths = lengths
         if self._lengths is not None:
             real = self.real()
@@ -159,8 +153,8 @@ class Rollout:
 
     def save(self, path: files.PathLike) -> None:
         """Write an .npz or .csv file that `read_rollout` reads back."""
-        frame = self.to_frame()
-        if validate.choice("file ending", Path(path).suffix.lower(), [".npz", ".csv"]) == ".csv":
+        frame, path = self.to_frame(), validate.path("path", path)
+        if validate.choice("file ending", path.suffix.lower(), [".npz", ".csv"]) == ".csv":
             frame = frame.astype({"terminated": int, "truncated": int})
             return files.write_text(path, frame.to_csv(index=False, lineterminator="\n"))
         is_even = len(frame) == np.size(self.rewards)
@@ -173,7 +167,7 @@ def from_streams(arrays: list[np.ndarray], lengths: np.ndarray) -> Rollout:
     """A rollout from rewards and flags in which one environment follows another."""
     if len(lengths) == 1:
         return Rollout(*arrays)
-    check_size("the rollout, padded to its longest environment,", lengths.max() * len(lengths))
+    validate.at_most("the padded rollout", lengths.max() * len(lengths), MOST_STEPS, "values")
     grids = [np.zeros((lengths.max(), len(lengths)), array.dtype) for array in arrays]
     for grid, array in zip(grids, arrays):
         grid.T[np.arange(len(grid)) < lengths[:, None]] = array

@@ -15,6 +15,8 @@ from importlib import import_module, metadata
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import joblib
+
 import bfkit
 from bfkit.errors import InputError
 from bfkit.sweep._plan import Run, Table
@@ -40,17 +42,15 @@ _LOST = "lost the scheduler; finished runs are stored, so run the plan again to 
 def connect(where: str | int | None, most: int = sys.maxsize) -> Iterator["Client"]:
     """A client of the scheduler at `where`, or of so many new workers, on loopback only."""
     try:
-        import dask.system
-        import psutil
+        import dask
         from distributed import Client, LocalCluster
     except ImportError:
         raise InputError("running a sweep needs Dask: pip install distributed") from None
     with dask.config.set(DASK_SETTINGS), ExitStack() as stack:
         if not isinstance(where, str):
             # Physical cores, since two threads of one core would distort each other's times.
-            cores = min(dask.system.CPU_COUNT, psutil.cpu_count(logical=False) or sys.maxsize)
             cluster = LocalCluster(
-                n_workers=min(where or cores, most),
+                n_workers=min(where or joblib.cpu_count(only_physical_cores=True), most),
                 threads_per_worker=1,
                 memory_limit=0,  # Dask's even shares would kill a run that the machine can hold
                 host=LOOPBACK,

@@ -17,7 +17,6 @@ from bfkit.sweep._plan import Finished, Run
 PACKAGE = Path(__file__).parents[1]
 MAX_INPUT_BYTES = 200_000_000
 _ENTRIES = ["lesson", "parameters", "grid", "seeds"]
-_ONE_THREAD = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"]
 
 
 def expand(plan: dict[str, Any], folder: Path) -> list[Run]:
@@ -30,10 +29,9 @@ def expand(plan: dict[str, Any], folder: Path) -> list[Run]:
     path = locations.find_lesson(beside if beside.is_file() else plan["lesson"])
     notebook = notebook_files.read_notebook(path)
     defaults = parameters.defaults_of(notebook)
-    code = [cell.source for cell in notebook.cells if cell.cell_type == "code"]
-    for cell in notebook.cells:
-        if cell.cell_type == "code":
-            cell.outputs = []
+    code = list(notebook_files.code_cells(notebook).values())
+    for number in notebook_files.code_cells(notebook):
+        notebook.cells[number - 1].outputs = []
     sent = {"name": path.name, "notebook": nbformat.writes(notebook), "code": _code_digest()}
     name = notebook_files.lesson_name(notebook) or path.stem
     found = checks.file_in(path.parent, name)
@@ -68,10 +66,14 @@ def _texts(values: dict[str, object]) -> Iterator[str]:
 
 
 def _read_input(folder: Path, text: str) -> dict[str, bytes]:
-    """The file or folder that a parameter names, if any, by paths that start with its name."""
-    path = Path(os.path.abspath(folder / os.path.expanduser(text)))
+    """The file or folder that a parameter names, if any, by paths that start with its name.
+
+    It lies beside the plan, or else in the working folder, where a local worker would find it.
+    """
+    places = [Path(os.path.abspath(root / os.path.expanduser(text))) for root in (folder, Path())]
+    path = next(filter(os.path.exists, places), None)
     # A maze row such as ".." is no folder.
-    if not any(map(str.isalnum, text)) or not os.path.exists(path):
+    if not any(map(str.isalnum, text)) or not path:
         return {}
     found, size = {}, 0
     for file in path.rglob("*") if path.is_dir() else [path]:
@@ -110,14 +112,12 @@ def execute(job: dict[str, Any]) -> Finished:
 
     if job["code"] != _code_digest():
         raise InputError("this worker's bfkit differs from the client's; install the same one")
-    os.environ.update(dict.fromkeys(_ONE_THREAD, "1"))  # the lesson's kernel inherits these
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         root = Path(scratch)
         places = {}
         for number, (text, contents) in enumerate(job["inputs"].items()):
             for name, raw in contents.items():
-                (root / str(number) / name).parent.mkdir(parents=True, exist_ok=True)
-                (root / str(number) / name).write_bytes(raw)
+                files.write_bytes(root / str(number) / name, raw)
             places[text] = str(next((root / str(number)).iterdir()))
         values = {name: _moved(value, places) for name, value in job["parameters"].items()}
         (root / job["name"]).write_text(job["notebook"], encoding="utf-8")

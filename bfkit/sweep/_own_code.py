@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from bfkit._support import files
+from bfkit._support import files, validate
 from bfkit._support.validate import brief
 from bfkit.errors import InputError
 
@@ -27,7 +27,7 @@ def read(entry: object, folder: Path) -> Code:
     file, _, function = str(entry).rpartition(":")
     if not (file.endswith(".py") and function.isidentifier()):
         raise InputError(f"name a function as file.py:function, with no space, not {brief(entry)}")
-    path = folder / Path(file).expanduser()
+    path = folder / validate.path("file", file)
     source = files.read_text(path, MOST_BYTES)
     try:
         tree = ast.parse(source, path.name)

@@ -134,8 +134,7 @@ def points(grid: object, fixed: Mapping[str, object], repeats: int) -> list[Tabl
     for name in axes.keys() & fixed.keys():
         raise InputError(f"{name} is both fixed and in the grid; keep one")
     count = repeats * math.prod(len(values) for values in axes.values())
-    if count > MAX_RUNS:
-        raise InputError(f"the plan has {count:,} runs; split it into plans of {MAX_RUNS:,}")
+    validate.at_most("the plan", count, MAX_RUNS, "runs", "split it")
     return [dict(zip(axes, values)) for values in itertools.product(*axes.values())]
 
 

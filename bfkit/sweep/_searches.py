@@ -97,7 +97,7 @@ def _tasks(given: object, folder: Path) -> dict[str, Table]:
         if not isinstance(entry, str):
             raise InputError(f"each task must be a name or a file's path, not {brief(entry)}")
         for wanted in bf.PAPER_TASKS if entry == "all" else [entry]:
-            path = folder / Path(wanted).expanduser()
+            path = folder / validate.path("task", wanted)
             is_ours = wanted in (*bf.PAPER_TASKS, *bf.WARM_UP_TASKS)
             is_file = not is_ours and (path.is_file() or path.suffix != "")
             task = bf.read_task(path) if is_file else bf.get_task(wanted)
@@ -179,7 +179,7 @@ def _job(
     if (start := given.pop("start", None)) is not None:
         if not isinstance(start, str):
             raise InputError(f"start must be `pretrained` or a model's path, not {brief(start)}")
-        path = str((folder / Path(start).expanduser()).resolve())
+        path = str((folder / validate.path("start", start)).resolve())
         model = load(start := start if start == "pretrained" else path)
         job |= {"start_from": start, "start": model.digest}
     if method in METHODS:
@@ -270,7 +270,9 @@ def _of_one(result: Any) -> tuple[Table, dict[str, bytes]]:
 
 def _of_many(result: Any) -> tuple[Table, dict[str, bytes]]:
     means = result.history.get("task_reward_mean", result.history.reward_mean)
-    results = {"solved": result.tasks.solved.all(), "tasks_solved": result.tasks.solved.sum()}
+    solved, costs = result.tasks.solved, result.tasks.programs_to_solve
+    results = {"solved": solved.all(), "tasks_solved": solved.sum()}
+    results["programs_to_solve"] = costs.max() if solved.all() else None
     with tempfile.TemporaryDirectory() as folder:
         result.model.save(path := Path(folder) / "model.safetensors")
         return results | {"reward": round(means.tail(20).mean(), 6)}, {path.name: path.read_bytes()}

@@ -90,13 +90,19 @@ def _write_index(folder: Path, plan_text: str, runs: Sequence[Run]) -> None:
     files.write_text(folder / INDEX, f'{head[:-1]}, "runs": [\n{rows}\n]}}\n')
 
 
+def _keep(path: Path) -> None:
+    """Copy a file that is about to be replaced, and holds something that no sweep wrote."""
+    names = (path.with_stem(stem) for stem in files.numbered("results-edited"))
+    files.write_bytes(kept := next(name for name in names if not name.exists()), path.read_bytes())
+    print(f"{path} is not as this sweep wrote it. It is kept as {kept.name}.", file=sys.stderr)
+
+
 def show(folder: Path, plan_text: str, runs: Sequence[Run]) -> None:
     """Write the index and the table of these runs. A table that somebody edited is kept."""
     stored = records(folder)
-    if (folder / INDEX).exists() and _is_edited(folder, _frame(folder, stored)):
-        names = (folder / f"{stem}.csv" for stem in files.numbered("results-edited"))
-        kept = (folder / TABLE).rename(next(name for name in names if not name.exists()))
-        print(f"{TABLE} was edited, and is kept as {kept}.", file=sys.stderr)
+    is_new = not (folder / INDEX).exists()
+    if (folder / TABLE).exists() if is_new else _is_edited(folder, _frame(folder, stored)):
+        _keep(folder / TABLE)
     _write_index(folder, plan_text, runs)
     files.write_text(folder / TABLE, _exported(_frame(folder, stored)))
 
@@ -120,7 +126,9 @@ def write_record(folder: Path, key: str, record: Record, outputs: Mapping[str, b
 
 def pack(folder: Path, plan_text: str, runs: Sequence[Run]) -> None:
     """Gather these runs' results into one file. Any others are left in files of their own."""
-    others = {key: record for key, record in records(folder).items() if "key" in record}
+    if Path(PACKED).stem in (stored := records(folder)):
+        _keep(folder / PACKED)
+    others = {key: record for key, record in stored.items() if "key" in record}
     ours = [others.pop(run.key) for run in runs if run.key in others]
     for key, record in others.items():
         write_record(folder, key, record, {})
@@ -138,7 +146,7 @@ def read_results(folder: files.PathLike) -> pd.DataFrame:
 
     `status` is `done`, `failed` or `missing`. docs/training.md lists the other columns.
     """
-    folder = Path(folder).expanduser()
+    folder = validate.path("folder", folder)
     frame = _frame(folder, records(folder))
     if _is_edited(folder, frame):
         warnings.warn(

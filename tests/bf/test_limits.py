@@ -18,12 +18,15 @@ ENDLESS = [([1], [1] * 5000)]
     ("call", "message"),
     [
         (lambda: bf.Policy((4096,) * 100), "fewer or smaller layers"),
-        (lambda: bf.Policy((1,) * 100_000), "1,000 layers"),
+        (lambda: bf.Policy((1,) * 100_000), "layers, and the limit is 1,000"),
         (lambda: bf.Policy((1024,) + (1,) * 900).sample(1, 1, RNG), "smaller network"),
         (lambda: bf.Policy().sample(10**6, 100, RNG), "smaller batches"),
         (lambda: bf.Policy().sample(1, 10**400, RNG), "smaller batches"),
         (lambda: bf.ReplayBuffer(10**8), "to 10000000"),
-        (lambda: bf.train("echo", "genetic", batch_size=10**5, max_length=10**4), "a batch may"),
+        (
+            lambda: bf.train("echo", "genetic", batch_size=10**5, max_length=10**4),
+            "lower batch_size",
+        ),
         (lambda: bf.train("echo", seconds=10**400), "seconds must be"),
         (lambda: bf.solve(bf.Task("t", 2, ENDLESS)), "5,000 values"),
         (lambda: bf.train(bf.Task("t", 2, ENDLESS)), "5,000 values"),

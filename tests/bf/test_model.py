@@ -142,7 +142,7 @@ def test_other_files_get_a_message(small, tmp_path):
         path.write_bytes(content)
         with pytest.raises(InputError, match=message):
             bf.pretrained(path)
-    for wrong, message in [(tmp_path, "no such file"), (3, "path must be")]:
+    for wrong, message in [(tmp_path / "gone", "No such file"), (3, "path must be")]:
         with pytest.raises(InputError, match=message):
             bf.pretrained(wrong)
     with pytest.raises(InputError, match="cannot write"):

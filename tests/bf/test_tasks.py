@@ -77,13 +77,25 @@ def test_an_unknown_name_gets_the_nearest():
 
 def test_a_task_a_name_or_a_path(tmp_path):
     task = bf.get_task("add")
-    assert bf.as_task(task) is task and bf.as_task("add") is task
+    assert bf.as_task(task) is task and bf.as_task("add") == task
     (tmp_path / "add").write_text("input,output\n1,2\n")
     assert bf.as_task(tmp_path / "add").cases == (([1], [2]),)
     with pytest.raises(ValueError, match="cannot read missing.csv"):
         bf.as_task("missing.csv")
     with pytest.raises(ValueError, match="not 3"):
         bf.as_task(3)
+
+
+@pytest.mark.parametrize(
+    "get", [bf.get_task, bf.as_task, lambda name: bf.train(name, budget=8).task]
+)
+def test_using_up_a_task_s_lists_does_not_change_the_built_in_one(get):
+    before, spoiled = repr(bf.get_task("reverse").cases), get("reverse")
+    for values, _ in (*spoiled.cases, *spoiled.held_out, *spoiled.longer):
+        values.pop(0)  # as a reader's own interpreter may
+    fresh = bf.get_task("reverse")
+    assert repr(fresh.cases) == before
+    assert all(y == [*x[::-1], 0] for x, y in (*fresh.held_out, *fresh.longer))
 
 
 def test_from_a_function_and_a_sampler():

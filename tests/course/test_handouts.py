@@ -63,6 +63,16 @@ def test_student_handouts_spare_edits_and_keep_away_from_solutions(tmp_path, cap
     assert "return 41" in copy.read_text()
 
 
+@pytest.mark.parametrize("name", ["index.html", "one.html", "one.pdf"])
+def test_a_file_that_bfkit_did_not_write_is_not_replaced(name, tmp_path, capsys):
+    notebook_files.write_notebook(tmp_path / "one.ipynb", solved_notebook())
+    (site := tmp_path / "site").mkdir()
+    (site / name).write_text("my own")
+    assert main(["handouts", "one.ipynb", "--student", "--pdf", "--out", "site"]) == 2
+    assert name in capsys.readouterr().err
+    assert {path.name: path.read_text() for path in site.iterdir()} == {name: "my own"}
+
+
 @pytest.mark.slow
 def test_a_run_is_handed_out_with_its_own_values_as_text(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -118,7 +118,7 @@ def test_random_programs_equal_plain_python(seed):
         (lambda: (tokens + 1)([1, "b"]), "at position 1 it gets 'b' and 1"),
         (lambda: where(same, 1, 0), r"is a selector.*\.value\(v\)"),
         (lambda: tokens("ab") + 1, "is a result.*before you run it"),
-        (lambda: tokens.input("a" * 50_000), "shows up to 10,000"),
+        (lambda: tokens.input("a" * 50_000), "the limit is 10,000"),
         (lambda: tokens(range(10**12)), "over 1,000,000 items"),
         (lambda: before.width()("a" * 50_000), "up to 10,000 positions"),
     ],

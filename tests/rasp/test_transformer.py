@@ -61,15 +61,15 @@ def test_values_keep_their_types(tmp_path):
     "damage, message",
     [
         (lambda w, d: d.update(version=3), "format version 3"),
-        (lambda w, d: d.update(version=2), "is damaged"),
-        (lambda w, d: d.pop("format"), "is damaged"),
-        (lambda w, d: d.pop("outputs"), "is damaged"),
-        (lambda w, d: d.update(length=9), "is damaged"),
-        (lambda w, d: d.update(heads=[[1]]), "is damaged"),
-        (lambda w, d: d.update(vocabulary="012"), "is damaged"),
-        (lambda w, d: w.pop("0.v"), "is damaged"),
-        (lambda w, d: w.update({"7.q": w["0.q"]}), "is damaged"),
-        (lambda w, d: w.update(embed=w["embed"] * np.nan), "is damaged"),
+        (lambda w, d: d.update(version=2), "or damaged"),
+        (lambda w, d: d.pop("format"), "or damaged"),
+        (lambda w, d: d.pop("outputs"), "or damaged"),
+        (lambda w, d: d.update(length=9), "or damaged"),
+        (lambda w, d: d.update(heads=[[1]]), "or damaged"),
+        (lambda w, d: d.update(vocabulary="012"), "or damaged"),
+        (lambda w, d: w.pop("0.v"), "or damaged"),
+        (lambda w, d: w.update({"7.q": w["0.q"]}), "or damaged"),
+        (lambda w, d: w.update(embed=w["embed"] * np.nan), "or damaged"),
     ],
 )
 def test_a_file_with_no_checksum_is_still_checked(tmp_path, damage, message):
@@ -136,7 +136,8 @@ def test_what_is_no_safetensors_file_is_named(saved, tmp_path):
     (tmp_path / "cut").write_bytes(saved.read_bytes()[:-9])
     (tmp_path / "empty").write_bytes(b"")
     for name in ("cut", "empty", "missing", ""):
-        with pytest.raises(ValueError, match="cannot read"):
+        message = "cut short" if (tmp_path / name).is_file() else "cannot read"
+        with pytest.raises(ValueError, match=message):
             rasp.Transformer.load(tmp_path / name)
 
 

@@ -139,6 +139,16 @@ def test_a_long_search_goes_on_from_where_it_was_killed(
     assert not (out / "checkpoints").exists()
 
 
+def test_other_results_in_the_folder_are_kept(write_plan, sweep_here, tmp_path):
+    (out := tmp_path / "out").mkdir()
+    for ending in ("csv", "jsonl"):
+        (out / f"results.{ending}").write_text(f"my own {ending}")
+    assert [sweep_here(write_plan(PLAN), "--pack")[0] for _ in range(2)] == [0, 0]
+    assert (read_results(out).status == "done").all()
+    kept = {path.name: path.read_text() for path in out.glob("results-*")}
+    assert kept == {f"results-edited.{ending}": f"my own {ending}" for ending in ("csv", "jsonl")}
+
+
 def test_a_lesson_runs_over_a_grid(write_plan, sweep_here, tmp_path, warm_kernels):
     plan = write_plan("lesson: tiny.ipynb\ngrid: {gamma: [0.75, 1]}\nseeds: [4]")
     assert sweep_here(plan)[0] == 1

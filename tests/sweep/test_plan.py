@@ -72,6 +72,15 @@ def test_the_key_ignores_spelling(write_plan, keys):
         assert keys(respelled + "settings: {temperature: 1}", encoding) == before
 
 
+def test_a_lessons_key_follows_an_input_in_the_working_folder(keys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # where the kernel of a local worker would find it
+    found = []
+    for content in ("one", "two"):
+        (tmp_path / "notes.txt").write_text(content)
+        found.append(keys("lesson: tiny.ipynb\nparameters: {source: notes.txt}"))
+    assert found[0] != found[1]
+
+
 def test_a_lessons_key_follows_its_code_and_inputs_but_not_its_prose(write_plan, keys):
     text = "lesson: tiny.ipynb\nparameters: {source: inputs, loud: no}"
     home = write_plan(text).parent

@@ -3,7 +3,7 @@
 import pytest
 
 from bfkit import bf
-from bfkit.sweep import _cluster, read_results
+from bfkit.sweep import _cluster, compare, read_results
 from tests.sweep.tools import runs_of
 
 PLAN = "tasks: [echo, twice.json]\nmethods: [grpo, sample]\nbudget: 256\nstart: my.safetensors\n"
@@ -54,6 +54,15 @@ def test_training_together_leaves_its_model(write_plan, save_model, sweep_here, 
     stored = bf.pretrained(tmp_path / "out" / "outputs" / grpo.key / "model.safetensors")
     assert stored.digest == direct.model.digest != model.digest
     assert grpo.tasks_solved == direct.tasks.solved.sum()
+
+
+def test_training_together_is_solved_when_its_last_task_is(write_plan, sweep_here, tmp_path):
+    plan = "tasks: [echo, remove-last]\nmethods: [sample]\nbudget: 3200\ntogether: yes"
+    assert sweep_here(write_plan(plan))[0] == 0
+    direct = bf.train_many(["echo", "remove-last"], "sample", budget=3200).tasks
+    (run,) = read_results(tmp_path / "out").itertuples()
+    assert run.solved and run.programs_to_solve == max(direct.programs_to_solve)
+    assert compare(tmp_path / "out").figure.axes[0].lines[0].get_ydata()[-1] == 1
 
 
 def test_training_together_goes_on_from_where_it_was_killed(

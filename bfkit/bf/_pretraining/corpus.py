@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from bfkit._support import files, validate
+from bfkit._support import validate
 from bfkit._support.validate import brief
 from bfkit.bf._kernels.interpreter import CORRECT
 from bfkit.bf._pretraining.breeding import popularity
@@ -74,33 +74,25 @@ def _checked(label: str, code: str) -> str:
     # BF would skip other characters, but the commas and stops among them would be run.
     if other := code.strip(SYMBOLS[1:]):
         raise InputError(f"{label} holds {other[0]!r}, which is not BF: put comments after a #")
-    if len(code) > LONGEST:
-        raise InputError(f"{label} has {len(code):,} symbols, and the limit is {LONGEST}")
+    validate.at_most(label, len(code), LONGEST, "symbols")
     if code.count("[") + code.count("]") != len(partners(code)):
         raise InputError(f"{label} has a bracket with no partner: {brief(code)}")
     return code
 
 
-def load(path: files.PathLike) -> Corpus:
+def load(path: Path) -> Corpus:
     """A corpus from its file, which is its gzipped `text`."""
-    damaged = InputError(f"{path} is damaged, or is not a corpus that bfkit saved")
-    try:
-        heading, *lines = gzip.decompress(Path(path).read_bytes()).decode().splitlines()
-        version = int(heading.removeprefix(_HEADING))
-    except (gzip.BadGzipFile, zlib.error, EOFError, ValueError):
-        raise damaged from None
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    validate.check_version(path, version, FORMAT_VERSION)
     by_kind: dict[str, list[str]] = {}
-    programs, label = [], f"{path} is damaged: a program"
-    for line in lines:
-        if line in KINDS:
-            programs = by_kind[line] = []
-        else:
-            programs.append(_checked(label, line))
-    if not any(by_kind.values()) or lines[0] not in KINDS:
-        raise damaged
+    with validate.stored(path, "a corpus that bfkit saved") as require:
+        heading, *lines = gzip.decompress(path.read_bytes()).decode().splitlines()
+        validate.check_version(path, int(heading.removeprefix(_HEADING)), FORMAT_VERSION)
+        kind, label = "", f"{path} is damaged: a program"
+        for line in lines:
+            if line in KINDS:
+                by_kind[kind := line] = []
+            else:
+                by_kind[kind].append(_checked(label, line))
+        require(any(by_kind.values()))
     return Corpus(by_kind, ranked=True)
 
 
@@ -136,8 +128,7 @@ def generated_examples(count: int, rng: Generator, *, kept_out: bool = False) ->
     the context of a task that it solves, whose cases are drawn afresh.
     """
     count, kept_out = validate.whole("count", count, 1, 50_000), validate.flag("kept_out", kept_out)
-    if not isinstance(rng, Generator):
-        raise InputError(f"rng must be like np.random.default_rng(0), not {brief(rng)}")
+    validate.generator(rng)
     parts: list[tuple[np.ndarray, np.ndarray]] = []
     while missing := count - sum(len(tokens) for tokens, _ in parts):
         parts.append(shipped().examples(missing, rng, kept_out))

@@ -84,12 +84,12 @@ def _generate(recipe: Recipe, seed: int, stage: Callable, folder: Path | None) -
 
 
 def _own_corpus(programs: files.PathLike | Iterable[str]) -> Corpus:
-    if programs == "shipped":
-        return corpus.shipped()
     if isinstance(programs, str | os.PathLike):
-        if Path(programs).suffix == ".gz":
-            return corpus.load(programs)
-        lines = files.read_text(programs).split("\n")
+        if programs == "shipped":
+            return corpus.shipped()
+        if (path := validate.path("programs", programs)).suffix == ".gz":
+            return corpus.load(path)
+        lines = files.read_text(path).split("\n")
         return corpus.from_programs((f"{programs}, line {n}", x) for n, x in enumerate(lines, 1))
     if not np.iterable(programs):
         raise InputError(f"programs must be a file or a list of programs, not {brief(programs)}")
@@ -117,9 +117,7 @@ def pretrain(
     seed, progress = validate.whole("seed", seed, 0), validate.flag("progress", progress)
     if steps is not None:
         recipe = recipe._replace(steps=validate.whole("steps", steps, 1, 10_000_000))
-    if not isinstance(folder, str | os.PathLike | None):
-        raise InputError(f"folder must be a path, not {brief(folder)}")
-    folder = None if folder is None else Path(folder)
+    folder = None if folder is None else validate.path("folder", folder)
     if folder and (folder / _MODEL).exists() and not (folder / _TRAINING).exists():
         raise InputError(f"{folder} holds a model with no run to resume: use another folder")
     stage = partial(_stage, folder, progress)

@@ -5,6 +5,7 @@ import os
 import signal
 
 import numpy as np
+import pandas as pd
 import pytest
 from tqdm import tqdm
 
@@ -20,6 +21,12 @@ def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("built")
     assert main(["pretrain", str(folder), *TINY]) == 0
     return folder
+
+
+@pytest.mark.parametrize("kind", [tuple, iter, np.array, pd.Series])
+def test_programs_may_be_any_sequence_of_texts(kind):
+    model = bf.pretrain(programs=kind([",.", ",+."]), size="tiny", steps=1, progress=False)
+    assert model.notes["programs"] == 2
 
 
 def test_the_tiny_recipe_builds_a_model_that_reads_its_context(built):

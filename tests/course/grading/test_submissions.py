@@ -122,7 +122,7 @@ def test_the_latest_copy_counts_and_the_notes_say_so(collect, members):
 
 def test_a_damaged_later_copy_does_not_displace_work(collect):
     (found,) = collect({"ada/20_sums.ipynb": NEW, "ada/z.ipynb": (b"{", 6)})
-    assert found.counted == "new" and "z.ipynb: it is not a Jupyter notebook" in found.notes
+    assert found.counted == "new" and "z.ipynb: it is cut short or damaged" in found.notes
 
 
 def test_a_link_is_no_file_of_the_student_s(collect, tmp_path):
