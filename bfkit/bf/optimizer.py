@@ -65,9 +65,11 @@ class Optimizer:
     ) -> float:
         """Move `weights` downhill, in place. Returns the gradient's norm before clipping."""
         for name, weight in weights.items():
-            if name not in gradients or gradients[name].shape != weight.shape:
+            if name not in gradients or np.shape(gradients[name]) != weight.shape:
                 raise InputError(f"gradients must hold {name!r} with shape {weight.shape}")
-        gradient = np.concatenate([gradients[name].ravel() for name in weights])
+        gradient = np.concatenate([np.ravel(gradients[name]) for name in weights])
+        # In whole numbers, the rate and the moments would round to 0.
+        gradient = gradient.astype(np.result_type(gradient, np.float32), copy=False)
         norm = global_norm([gradient])
         if not math.isfinite(norm):
             raise InputError(f"the gradient's norm is {norm}: check the rewards and learning_rate")

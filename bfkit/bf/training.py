@@ -290,7 +290,9 @@ def _train(
                 if checkpoint is not None and run.seconds >= saved_at + checkpoint_seconds:
                     _checkpoint.save(checkpoint, run)
                     saved_at = run.seconds
-                if callback and sum(bool(interrupts.allow(callback, row)) for row in rows):
+                # Only True stops it: a callback such as `file.write` returns a count.
+                answers = [interrupts.allow(callback, row) for row in rows] if callback else ()
+                if any(answer is True or answer is np.True_ for answer in answers):
                     break
         run.stopped = time.perf_counter()
         if checkpoint is not None:

@@ -46,8 +46,9 @@ class Page:
         self.record()
 
     def _note(self, section: str, entries: Mapping[str, object]) -> None:
-        self._summary[section].update(entries)
-        files.write_json(self.folder / "summary.json", self._summary)
+        summary = self._summary | {section: self._summary[section] | files.plain(entries)}
+        files.write_json(self.folder / "summary.json", summary)
+        self._summary = summary  # only now, or one value that JSON cannot hold would spoil it
 
     def record(self, **results: object) -> None:
         """Add headline results to the summary."""

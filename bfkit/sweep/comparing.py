@@ -28,9 +28,9 @@ def bootstrap(
     within each task, and `"tasks"` redraws whole tasks. With nothing to redraw, the ends are NaN.
     """
     if validate.choice("over", over, ("seeds", "tasks")) == "tasks":
-        tasks = [np.array([rows.mean(axis=0) for rows in tasks])]
+        tasks = [np.array([np.mean(rows, axis=0) for rows in tasks])]
     if min(map(len, tasks)) < 2:
-        return np.full((2, *tasks[0].shape[1:]), np.nan)
+        return np.full((2, *np.shape(tasks[0])[1:]), np.nan)
     rng, means = np.random.default_rng(seed), np.zeros(1)
     for rows in tasks:
         draws = len(rows) - 1  # drawing all n would understate the variance by (n − 1) / n
@@ -58,10 +58,10 @@ def compare(
     if "variant" not in runs or runs.duplicated(["task", "seed", "variant"]).any():
         raise InputError("compare needs a sweep of searches, with one run of a variant for a seed")
     variants, runs = list(runs.variant.unique()), runs[runs.status == "done"]
-    baseline = validate.choice("baseline", baseline or variants[0], variants)
     runs = runs[runs.groupby(["task", "seed"]).variant.transform("size") == len(variants)]
     if runs.empty:
         raise InputError("no task and seed has a finished run of every variant yet")
+    baseline = validate.choice("baseline", baseline or variants[0], variants)
     own = {name: runs[runs.variant == name].sort_values(["task", "seed"]) for name in variants}
     counts = own[baseline].groupby("task").size().to_numpy()
     over = over or ("seeds" if counts.min() > 1 else "tasks")
@@ -83,7 +83,8 @@ def compare(
     limits = np.linspace(0, runs.programs_run.max(), 101)[1:]
     labels = {"solved": "share of runs solved", "best_reward": "best reward so far"}
     labels |= {"reward_mean": "mean reward of a batch", "entropy": "entropy per token (nats)"}
-    kinds = [k for k in labels if k == "solved" or any(k in each for each in runs.curve.dropna())]
+    curves = runs.curve.dropna() if "curve" in runs else ()  # results.csv has none
+    kinds = [kind for kind in labels if kind == "solved" or any(kind in each for each in curves)]
     figure = Figure(
         figsize=(9, 1.2 + 2.4 * (height := (len(kinds) + 1) // 2)), layout="constrained"
     )

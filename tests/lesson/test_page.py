@@ -24,6 +24,17 @@ def test_a_false_claim_is_denied_with_other_parameters(tmp_path, capsys):
     assert json.loads((tmp_path / "summary.json").read_text())["claims"] == {"it learns": False}
 
 
+def test_a_result_is_kept_as_it_was_and_a_slip_spoils_no_later_one(tmp_path):
+    page, rewards = lesson.begin("90_small", {}), [1]
+    page.record(rewards=rewards)
+    rewards.clear()
+    with pytest.raises(TypeError, match="DataFrame"):
+        page.record(table=pd.DataFrame())
+    page.record(best=2)
+    results = json.loads((tmp_path / "summary.json").read_text())["results"]
+    assert results == {"rewards": [1], "best": 2}
+
+
 def test_a_saved_table_keeps_its_labels_and_every_digit(tmp_path):
     frame = pd.DataFrame({"ratio": [0.123456789]}, index=pd.Index(["v1"], name="sequence"))
     lesson.begin("90_small", {}).table(frame, "ratios", digits=2, show=False)

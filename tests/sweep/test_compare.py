@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from bfkit import InputError, bf, sweep
+from tests.notebooks.tools import ROOT
 
 
 def results(rng, effect=0.0, tasks=6, seeds=5):
@@ -76,3 +77,11 @@ def test_a_sweep_keeps_curves_and_settings_that_repeat_it(write_plan, sweep_here
 def test_slips_are_named(options, message):
     with pytest.raises(InputError, match=message):
         sweep.compare(results(np.random.default_rng(0)), **options)
+
+
+def test_the_exported_table_compares_as_its_folder_does():
+    folder = ROOT / "data/sweeps/pretrained"
+    exported = pd.read_csv(folder / "results.csv")
+    pd.testing.assert_frame_equal(sweep.compare(exported).table, sweep.compare(folder).table)
+    with pytest.raises(InputError, match="no task and seed"):
+        sweep.compare(exported[exported.seed == 99])

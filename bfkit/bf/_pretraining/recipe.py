@@ -40,7 +40,7 @@ RECIPES = {
     "full": Recipe(90, 800_000, 160_000, (128, 128), (384, 256), 7_500, 256, 6e-3),
 }
 _SECONDS_BETWEEN_SAVES = 30
-_MODEL, _TRAINING = "model.safetensors", "training.npz"
+_MODEL, _CORPUS = "model.safetensors", "corpus.txt.gz"
 
 Arrays = dict[str, np.ndarray]
 
@@ -79,7 +79,7 @@ def _generate(recipe: Recipe, seed: int, stage: Callable, folder: Path | None) -
     lists = (corpus.without_solutions([*map(breeding.spell, own)]) for own in archives.values())
     made = Corpus(dict(zip(archives, lists)), ranked=True)
     if folder:
-        files.write_bytes(folder / "corpus.txt.gz", gzip.compress(made.text, mtime=0))
+        files.write_bytes(folder / _CORPUS, gzip.compress(made.text, mtime=0))
     return made
 
 
@@ -118,8 +118,10 @@ def pretrain(
     if steps is not None:
         recipe = recipe._replace(steps=validate.whole("steps", steps, 1, 10_000_000))
     folder = None if folder is None else validate.path("folder", folder)
-    if folder and (folder / _MODEL).exists() and not (folder / _TRAINING).exists():
-        raise InputError(f"{folder} holds a model with no run to resume: use another folder")
+    products = {"training": _MODEL} | ({"search": _CORPUS} if programs is None else {})
+    for name, made in products.items():
+        if folder and (folder / made).exists() and not (folder / f"{name}.npz").exists():
+            raise InputError(f"{folder} holds {made} with no run to resume: use another folder")
     stage = partial(_stage, folder, progress)
     if start is None:
         model = Model.untrained(recipe.sizes, recipe.encoder_sizes, seed=seed)

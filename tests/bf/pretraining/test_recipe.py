@@ -67,9 +67,10 @@ def test_a_folder_is_not_taken_over_by_other_settings(built, other, capsys):
     assert before == {path: path.read_bytes() for path in built.iterdir()}
 
 
-def test_a_model_that_the_run_did_not_make_is_not_overwritten(tmp_path):
-    bf.Model.untrained().save(tmp_path / "model.safetensors")
-    with pytest.raises(InputError, match="another folder"):
+@pytest.mark.parametrize("name", ["model.safetensors", "corpus.txt.gz"])
+def test_a_file_that_the_run_did_not_make_is_not_overwritten(name, tmp_path):
+    (tmp_path / name).write_text("my own")
+    with pytest.raises(InputError, match=f"{name} .* another folder"):
         bf.pretrain(tmp_path, size="tiny")
 
 

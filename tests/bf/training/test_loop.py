@@ -177,6 +177,9 @@ def test_limits_seeds_and_the_callback():
     assert bf.train("reverse", seconds=0.05, **SMALL).seconds >= 0.05
     stopped = bf.train("reverse", callback=lambda row: row["programs_run"] >= 48, **SMALL)
     assert stopped.programs_run == 48 and not stopped.interrupted
+    for answer, programs in ((np.True_, 16), (len("a line of a log"), 64), (np.ones(2), 64)):
+        run = bf.train("reverse", budget=64, callback=lambda _, given=answer: given, **SMALL)
+        assert run.programs_run == programs
 
 
 def test_settings_are_attributes_and_a_dict():

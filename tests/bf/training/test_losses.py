@@ -101,6 +101,15 @@ def test_the_baseline_moves_in_batch_order_and_only_where_a_program_reaches():
 
 
 @pytest.mark.parametrize("name", ["sgd", "rmsprop", "adam"])
+@pytest.mark.parametrize("kind", [list, np.int64, np.int8, np.float16])
+def test_a_gradient_typed_by_hand_acts_as_floats_do(name, kind):
+    typed, floats = {"w": np.zeros(2)}, {"w": np.zeros(2)}
+    bf.Optimizer(name, 0.1, clip_norm=2).step(typed, {"w": kind([3, -4])})
+    bf.Optimizer(name, 0.1, clip_norm=2).step(floats, {"w": np.array([3.0, -4.0])})
+    assert floats["w"].all() and typed["w"] == pytest.approx(floats["w"], rel=1e-5)
+
+
+@pytest.mark.parametrize("name", ["sgd", "rmsprop", "adam"])
 def test_optimizers_follow_their_formulas_over_many_clipped_steps(name):
     rng, optimizer = np.random.default_rng(0), bf.Optimizer(name, 0.1, clip_norm=2.0)
     weights, w, m, v = {"a": np.zeros((2, 2)), "b": np.zeros(1)}, 0, 0, float(name == "rmsprop")
