@@ -96,7 +96,7 @@ def _load(name: str) -> Any:
     sys.path.insert(0, "")  # as `python -m` does
     try:
         return pkgutil.resolve_name(name.replace(".py:", ":"))
-    except (ImportError, AttributeError, ValueError) as error:
+    except Exception as error:  # the file is a user's input
         raise InputError(f"cannot load {name:.80} from this folder: {error!s:.100}") from None
 
 

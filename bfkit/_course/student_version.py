@@ -88,11 +88,11 @@ def student_version(notebook: NotebookNode, name: str, hide_answers: bool = Fals
     student = copy.deepcopy(notebook)
     kernel = {key: notebook.metadata.get(key, {}) for key in ("kernelspec", "language_info")}
     student.metadata = from_dict(kernel)
-    derived: set[str] = set()  # the names that follow from a solution
-    for statement in statements(code_cells(student)):
-        cell = student.cells[statement.cell - 1]
-        if "solution" in tags(cell) or statement.reads & derived:
-            derived |= statement.changes
+    every = statements(code_cells(student))
+    for end, statement in enumerate(every, 1):  # an output that follows from a solution goes
+        sources = needed(every[:end], [], [statement])
+        if any("solution" in tags(student.cells[source.cell - 1]) for source in sources):
+            cell = student.cells[statement.cell - 1]
             cell.outputs, cell.execution_count = [], None
     for number, cell in enumerate(student.cells, 1):
         cell.source = _stubbed(cell, where := f"{name}, cell {number}")

@@ -116,6 +116,5 @@ def test_refresh_is_steady_and_a_wrong_number_fails_nbval(tmp_path, warm_kernels
     assert notebook.cells[2].outputs[0].text == "42\n"
     notebook.cells[2].outputs[0].text = "43\n"
     notebook_files.write_notebook(path, notebook)
-    checked = nbval(path, tmp_path / "runs")
-    assert checked.returncode == 1
-    assert "Cell 2: Cell outputs differ" in checked.stdout
+    status, report = nbval(path, tmp_path / "runs")
+    assert status == 1 and "Cell 2: Cell outputs differ" in report

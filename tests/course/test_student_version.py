@@ -76,13 +76,22 @@ def test_outputs_that_follow_from_an_answer_go_and_others_stay():
         "kept.append(found); table[0] = found": True,
         "def show():\n    other = kept": True,
         "show()": True,
-        "%time print(table)": True,
         "print('answer', other)": False,
+        "%time timed = table": True,
+        "print(timed)": True,
     }
     notebook = solved_notebook()
     notebook.cells[1:] = [v4.new_code_cell(c, outputs=notebook.cells[1].outputs) for c in cleared]
     student = student_version(notebook, "lesson")
     assert {cell.source: not cell.outputs for cell in student.cells[1:]} == cleared
+
+
+@pytest.mark.parametrize("magic", ["", "%%time\n"])
+def test_an_output_goes_however_it_reaches_the_answer(magic):
+    notebook = solved_notebook(magic + SOLVED)
+    notebook.cells.insert(0, v4.new_code_cell("def experiment():\n    return answer()"))
+    notebook.cells.append(v4.new_code_cell("experiment()", outputs=notebook.cells[-1].outputs))
+    assert not any(cell.outputs for cell in student_version(notebook, "lesson").cells)
 
 
 def test_a_solution_outside_a_function_does_not_stop_the_notebook():

@@ -66,8 +66,8 @@ def test_outputs_and_figures_are_committed(path):
 
 @pytest.mark.slow
 def test_committed_outputs_hold_under_nbval(path, tmp_path):
-    checked = nbval(path, tmp_path)
-    assert checked.returncode == 0, checked.stdout
+    status, report = nbval(path, tmp_path)
+    assert status == 0, report
     (summary,) = (json.loads(file.read_text("utf-8")) for file in tmp_path.rglob("summary.json"))
     assert all(summary["claims"].values())
     assert summary["exercises"] == dict.fromkeys(checks.exercises_of(path.stem), "passed")

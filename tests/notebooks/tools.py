@@ -1,9 +1,11 @@
 import importlib
+import io
 import os
-import subprocess
-import sys
+from contextlib import redirect_stdout
 from pathlib import Path
+from unittest import mock
 
+import pytest
 from nbformat import v4
 
 from bfkit.lesson import locations, notebook_files
@@ -21,15 +23,15 @@ def code_cells(path):
 
 
 def nbval(path, runs):
-    """Compare a notebook with its stored outputs, strictly, on this interpreter."""
-    command = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", "-x", "-q"]
-    alone = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": "nbval.plugin"}
-    return subprocess.run(
-        [*command, "-p", "no:cacheprovider", "--nbval-cell-timeout=300", str(path)],
-        env={**os.environ, **alone, "BFKIT_RUNS": str(runs), "PYTHONUTF8": "1"},
-        capture_output=True,
-        encoding="utf-8",
-    )
+    """Compare a notebook with its stored outputs, strictly: the exit status, and the report.
+
+    Only the kernel is a new process, since a new pytest would take three seconds to start.
+    """
+    options = ["--nbval", "--nbval-current-env", "--nbval-cell-timeout=300", "-x", "-q"]
+    options += ["-p", "nbval.plugin", "-p", "no:cacheprovider", "--capture=sys"]
+    variables = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "BFKIT_RUNS": str(runs), "PYTHONUTF8": "1"}
+    with mock.patch.dict(os.environ, variables), redirect_stdout(io.StringIO()) as report:
+        return pytest.main([*options, str(path)]), report.getvalue()
 
 
 def write_lesson(path, *sources, parameters="size = 2\nrate = 0.5\nquick = True\nlabel = 'a'"):
