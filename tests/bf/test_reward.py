@@ -56,7 +56,7 @@ def test_step_counts_are_exact_in_nested_loops(code, values, base):
 
 def test_step_counts_are_exact_in_single_loops():
     rng = np.random.default_rng(0)
-    for _ in range(600):
+    for _ in range(1200):
         start, body = ("".join(rng.choice(list("><><+-.,"), rng.integers(7))) for _ in range(2))
         values = rng.integers(0, 12, rng.integers(5)).tolist()
         assert_exact_steps(f"{start}-[{body}]<.>.>.", values, 12)

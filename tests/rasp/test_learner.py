@@ -16,12 +16,10 @@ from bfkit.rasp.learner import VOCABULARY, build
 from tests.rasp.oracles import FOUR, SMALL, first_state, forward, plain_step, random_maze
 
 
-def follow(step, state, steps, *settings, every=1):
-    """A step keeps nothing, so a long run is checked on its first steps and on a sample after."""
-    for number in range(steps):
+def follow(step, state, steps, *settings):
+    for _ in range(steps):
         expected = plain_step(state, *settings)
-        if number < 100 or number % every == 0:
-            assert step(state) == expected
+        assert step(state) == expected
         state = expected
     return state
 
@@ -37,28 +35,22 @@ def random_state(rng, height, width):
 
 
 @pytest.mark.parametrize(
-    ("grid", "every"),
-    [
-        (SMALL, 1),
-        (FOUR, 7),
-        (random_maze(random.Random(1), 3, 4), 7),
-        (random_maze(random.Random(2), 4, 2), 7),
-    ],
+    "grid", [SMALL, FOUR, random_maze(random.Random(1), 3, 4), random_maze(random.Random(2), 4, 2)]
 )
-def test_equals_plain_python_over_5000_steps_and_learns_within_2000(grid, every):
+def test_equals_plain_python_over_5000_steps_and_learns_within_2000(grid):
     learner = rasp.QLearner(grid)
     assert learner.start == first_state(grid)
     assert learner.greedy_moves(learner.start) >= learner.shortest
-    state = follow(learner.step, learner.start, 2000, len(grid[0]), every=every)
+    state = follow(learner.step, learner.start, 2000, len(grid[0]))
     assert learner.greedy_moves(state) == learner.shortest
-    follow(learner.step, state, 3000, len(grid[0]), every=every)
+    follow(learner.step, state, 3000, len(grid[0]))
 
 
-@pytest.mark.parametrize(("grid", "every"), [(SMALL, 1), (FOUR, 7)])
-def test_the_weights_equal_plain_python_over_5000_steps_on_another_maze(grid, every):
+@pytest.mark.parametrize("grid", [SMALL, FOUR])
+def test_the_weights_equal_plain_python_over_5000_steps_on_another_maze(grid):
     other = random_maze(random.Random(3), len(grid), len(grid[0]))
     assert other != grid
-    follow(rasp.QLearner(grid).compile().step, first_state(other), 5000, len(grid[0]), every=every)
+    follow(rasp.QLearner(grid).compile().step, first_state(other), 5000, len(grid[0]))
 
 
 @pytest.mark.filterwarnings("ignore:the shortest path")
@@ -103,7 +95,7 @@ def test_the_weights_bear_noise_of_1e_8():
     model, rng = rasp.QLearner(FOUR).compile(), np.random.default_rng(0)
     for seed in range(5):
         noisy = {name: w + rng.normal(0, 1e-8, w.shape) for name, w in model.weights.items()}
-        follow(replace(model, weights=noisy).step, random_state(random.Random(seed), 4, 4), 12, 4)
+        follow(replace(model, weights=noisy).step, random_state(random.Random(seed), 4, 4), 30, 4)
 
 
 def test_memory_stays_flat():
@@ -133,7 +125,7 @@ def test_in_earnest_value_sets_and_tables_are_small_and_known_before_any_run(hei
             assert len(node.parts) <= 2, node
             assert math.prod(len(possible[part]) for part in node.parts) <= 4096, node
     rng = random.Random(0)
-    for _ in range(3 if cells < 20 else 0):
+    for _ in range(5 if cells < 20 else 0):
         state = random_state(rng, height, width)
         for node, values in possible.items():
             assert set(node(state).val) <= values, node

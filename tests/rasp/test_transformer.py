@@ -94,7 +94,7 @@ def flipped(content, count):
 def test_a_mutated_file_is_refused_in_a_line_or_opens(saved, tmp_path, has_checksum):
     original, path, refused = saved if has_checksum else RELEASED, tmp_path / "mutant", 0
     intact, content = rasp.Transformer.load(original), original.read_bytes()
-    for mutant in [*mutants(content, 160), *flipped(content, 240)]:
+    for mutant in [*mutants(content, 400), *flipped(content, 600)]:
         path.write_bytes(mutant)
         try:
             model = rasp.Transformer.load(path)
@@ -106,7 +106,7 @@ def test_a_mutated_file_is_refused_in_a_line_or_opens(saved, tmp_path, has_check
         if has_checksum:
             assert (model.dimensions, model.outputs) == (intact.dimensions, intact.outputs)
             assert all(np.array_equal(model.weights[n], w) for n, w in intact.weights.items())
-    assert refused > 200
+    assert refused > 500
 
 
 def test_a_released_file_keeps_to_its_length_and_can_be_saved_again(tmp_path):

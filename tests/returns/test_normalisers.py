@@ -73,8 +73,8 @@ def test_vector_presets_follow_the_installed_wrapper(env_id, limit, mode, count,
         return SyncVectorEnv(makers, autoreset_mode=MODES[mode])
 
     wrapper = gym.wrappers.vector.NormalizeReward(make(), gamma=0.9)
-    live = run_by_hand(wrapper, 250, resets)
-    replayed = returns.replay(run_by_hand(make(), 250, resets), name, 0.9, resets=resets)
+    live = run_by_hand(wrapper, 500, resets)
+    replayed = returns.replay(run_by_hand(make(), 500, resets), name, 0.9, resets=resets)
     assert_same_behaviour(replayed.rewards, live.rewards, name, 1e-4)
     assert_same_behaviour(replayed.variance, wrapper.return_rms.var, name, 1e-5)
     assert_same_behaviour(replayed.sample_size, wrapper.return_rms.count, name, 1e-12)
@@ -85,7 +85,7 @@ def test_single_preset_follows_one_installed_wrapper_on_each_environment(env_id,
     def run(wrap):
         makers = [lambda: wrap(gym.make(env_id, max_episode_steps=limit))] * 2
         envs = SyncVectorEnv(makers, autoreset_mode=AutoresetMode.SAME_STEP)
-        return run_by_hand(envs, 250, [7, 100])
+        return run_by_hand(envs, 500, [7, 100])
 
     replayed = returns.replay(run(lambda env: env), "gymnasium", resets=[7, 100])
     assert_same_behaviour(

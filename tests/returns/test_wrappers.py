@@ -79,8 +79,8 @@ def test_equal_returns_leave_the_scale_at_one(rewards, done):
 @pytest.mark.parametrize(
     ("name", "steps", "both_wrong"),
     [
-        ("dense", 100_000, False),
-        ("first-step", 100_000, True),
+        ("dense", 200_000, False),
+        ("first-step", 200_000, True),
         ("rising", 20_000, True),
         ("Blackjack-v1", 5_000, False),
         ("MountainCar-v0", 5_000, False),

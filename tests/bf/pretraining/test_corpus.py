@@ -47,7 +47,7 @@ def test_kept_out_programs_are_never_drawn_for_training():
 
 
 def test_a_generated_task_is_what_a_program_of_the_corpus_does_on_the_plain_machine(shipped):
-    for task in bf.generated_tasks(6, 1):
+    for task in bf.generated_tasks(12, 1):
         cases = [*task.cases, *task.held_out]
         assert any(plain_passes(code, cases, task.base) for code in solutions(shipped, task))
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from bfkit import bf
@@ -271,7 +271,6 @@ def test_a_file_past_a_limit_is_refused(read, content, named):
         read(content)
 
 
-@settings(max_examples=40)
 @given(st.data())
 def test_a_task_reads_back_the_same_in_any_layout(tmp_path_factory, data):
     values = st.lists(st.integers(1, 255), min_size=1, max_size=4)

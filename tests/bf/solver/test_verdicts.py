@@ -123,7 +123,7 @@ def test_a_program_that_leans_on_short_inputs_is_doubted_without_a_longer_case()
     assert result.verdict == "unverified" and "on longer inputs" in result.doubt
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(3))
 def test_from_bare_cases_shortening_keeps_a_general_program(seed):
     task = bf.get_task("echo-twice")
     result = solve(bf.Task("bare", 256, task.cases, task.held_out), 700_000, seed=seed)

@@ -46,7 +46,7 @@ def test_the_learner_its_cache_and_its_hooks(torch):
     learner = rasp.QLearner(FOUR)
     model, states = learner.compile(), [learner.start]
     lens = model.to_transformer_lens()
-    for _ in range(5):
+    for _ in range(12):
         states.append(plain_step(states[-1], 4))
     assert list(map("".join, run(torch, model, lens, states[:-1]))) == states[1:]
 

@@ -52,7 +52,7 @@ def test_mutated_files(kind, tmp_path):
     path = tmp_path / f"a.{kind}"
     content = write(kind, path)
     intact, refused = read_or_refuse(path), 0
-    for mutant in mutants(content, 50):
+    for mutant in mutants(content, 100):
         path.write_bytes(mutant)
         found = read_or_refuse(path)
         refused += found is None
@@ -74,7 +74,7 @@ def test_mutated_tables_under_any_options(seed):
     rng = np.random.default_rng(seed)
     names = [*TABLE, "terminated", "is_first", "is_last", "step_type", "discount", "lengths", "ep"]
     read = 0
-    for _ in range(80):
+    for _ in range(150):
         rows = int(rng.choice([1, 2, 12, 60]))
         sources = [list(TABLE)[rng.integers(8)] for _ in names]
         columns = {
@@ -93,7 +93,7 @@ def test_mutated_tables_under_any_options(seed):
         read += (
             read_or_refuse([columns] * 2 if rng.random() < 0.2 else columns, **options) is not None
         )
-    assert read > 8
+    assert read > 15
 
 
 def far_corner():

@@ -85,7 +85,7 @@ def written(table, folder, rng):
     return path
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(60))
 def test_any_layout_reads_back_and_no_damage_under_a_witness_gets_a_verdict(seed, tmp_path):
     rng, whole = np.random.default_rng(seed), log(seed, 40)
     whole["reward"] *= rng.choice([1, -0.25])
