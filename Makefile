@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # `make run PINS=constraints.txt` installs the pinned versions.
 INSTALL = $(BIN)/python -m pip install --quiet $(if $(PINS),--constraint $(PINS)) --editable
 
-.PHONY: run lab test check lint refresh benchmark
+.PHONY: run lab test pytest check lint refresh benchmark
 
 run: $(VENV)/.installed
 	$(BIN)/bfkit run $(ARGS)
@@ -12,7 +12,11 @@ run: $(VENV)/.installed
 lab: $(VENV)/.installed
 	JUPYTER_PREFER_ENV_PATH=1 $(BIN)/jupyter-lab --ServerApp.root_dir=. notebooks/00_start_here.ipynb $(ARGS)
 
-test: lint
+# The two run side by side, since mypy alone would leave a core idle.
+test: $(VENV)/.installed-test
+	$(MAKE) --no-print-directory --jobs=2 lint pytest
+
+pytest: $(VENV)/.installed-test
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses=2 --dist=worksteal $(ARGS)
 
 # In seconds: the tests of ARGS, a module's or a lesson's name, less those that start a kernel.

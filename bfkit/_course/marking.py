@@ -3,6 +3,7 @@
 import hashlib
 import json
 import posixpath
+import site
 import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -39,6 +40,12 @@ def _digests(paths: Iterable[Path]) -> list[str]:
     return [hashlib.sha256(path.read_bytes()).hexdigest() for path in paths]
 
 
+def _installed() -> list[str]:
+    """The packages and their versions. An answer may have failed only for the lack of one."""
+    folders = map(Path, [*site.getsitepackages(), site.getusersitepackages()])
+    return sorted(found.name for folder in folders for found in folder.glob("*.dist-info"))
+
+
 class Marker:
     """Marks notebooks of one lesson. Its inputs are drawn and its oracles are run once."""
 
@@ -61,13 +68,15 @@ class Marker:
         print(f"{lesson.path}: {len(self.checks)} checks, {self.points:g} points")
         read = [*(check.file for check in self.checks), *self._files.values()]
         read += sorted(Path(__file__).parents[1].rglob("*.py"))
-        self._settings = [seed, seconds, list(self._cases), sorted(self._given), _digests(read)]
+        self._settings = [seed, seconds, [*self._cases, *self._files], sorted(self._given)]
+        self._settings += _digests(read), _installed()
 
-    def key(self, sent: Submission) -> str:
+    def key(self, sent: Submission, kernels: Kernels) -> str:
         """A digest of all that decides the marks, bfkit's own code included."""
         names = [upload.name for upload in [sent.counted[self.lesson.name], *sent.uploads]]
         contents = _digests(upload.path for upload in sent.uploads)
-        return hashlib.sha256(ascii([self._settings, names, contents]).encode()).hexdigest()[:24]
+        everything = [self._settings, kernels.method, names, contents]
+        return hashlib.sha256(ascii(everything).encode()).hexdigest()[:24]
 
     def mark(self, sent: Submission, kernels: Kernels) -> Marks:
         """Run what the answers depend on. If one fails, try it with all that the student wrote."""
@@ -149,7 +158,8 @@ def mark_class(
     for path in saved.glob("*.json"):
         with suppress(ValueError, LookupError, TypeError, AttributeError):  # so it is marked anew
             done[path.stem] = _load(path)
-    keys = {(one, m): m.key(one) for one in sent for m in markers if m.lesson.name in one.counted}
+    work = [(one, each) for one in sent for each in markers if each.lesson.name in one.counted]
+    keys = {(one, marker): marker.key(one, kernels) for one, marker in work}
     jobs = {key: job for job, key in keys.items() if key not in done}  # a group's work is one job
     if marked := sum(key in done for key in keys.values()):
         print(f"{marked} of {len(keys)} are marked already.")

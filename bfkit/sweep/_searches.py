@@ -45,15 +45,16 @@ def expand(plan: Table, folder: Path) -> list[Run]:
     tasks, seeds = _tasks(plan.get("tasks"), folder), _plan.seeds(plan.get("seeds", 1))
     if together := validate.flag("together", _flag(plan.get("together", False))):
         tasks = {"+".join(tasks): {"together": list(tasks.values())}}
-    variants, load = {}, functools.cache(as_model)
+    variants, wanted, load = {}, set(), functools.cache(as_model)
     for label, method, given, only in _variants(plan, len(tasks) * len(seeds), together):
         _plan.check_names("task of a method", only, tasks)
-        variants[label] = _job(method, given, folder, limits["budget"], together, load), only
+        variants[label] = _job(method, given, folder, limits["budget"], together, load)
+        wanted |= {(label, name) for name in only or tasks}
     digests = {name: _plan.digest(task) for name, task in tasks.items()}
     runs = []
     for seed, name, label in itertools.product(seeds, tasks, variants):
-        job, only = variants[label]
-        if name in (only or tasks):
+        if (label, name) in wanted:
+            job = variants[label]
             labels = {"task": name, "method": job["method"], "variant": label, "seed": seed}
             job = job | limits | {"seed": seed, "task": digests[name], "cases": tasks[name]}
             runs.append(Run(_key(job), labels | limits, job))

@@ -16,6 +16,12 @@ def keys(write_plan):
     return lambda text, *encoding: [run.key for run in runs_of(write_plan(text, *encoding))]
 
 
+def test_a_method_that_is_listed_twice_gets_the_tasks_of_both(write_plan):
+    methods = "[{method: pqt, tasks: [add]}, {method: pqt, tasks: [echo]}]"
+    runs = runs_of(write_plan(f"tasks: [add, length, echo]\nmethods: {methods}\nbudget: 1000"))
+    assert [run.labels["task"] for run in runs] == ["add", "echo"]
+
+
 def test_runs_go_seed_by_seed_and_solve_ignores_the_grid(write_plan):
     plan = write_plan(
         "tasks: [add, length]\n"

@@ -251,6 +251,21 @@ def test_ctrl_c_loses_no_marks_and_changed_checks_mark_anew(tmp_path, capsys):
     assert marks(tmp_path / "class" / "grades-2.csv") == {"ada": ("failed", "missing")}
 
 
+def test_installing_what_an_answer_lacked_marks_it_anew(tmp_path, tmp_path_factory, monkeypatch):
+    packages = tmp_path_factory.mktemp("site-packages")
+    monkeypatch.syspath_prepend(packages)
+    monkeypatch.setattr("site.getsitepackages", lambda: [packages])
+    write_course(tmp_path)
+    write(tmp_path / "class" / "ada.ipynb", work("from doubling import double"))
+    assert main(["grade", "class"]) == 0
+    assert marks(tmp_path / "class" / "grades.csv") == {"ada": ("missing", "missing")}
+
+    (packages / "doubling.py").write_text("def double(n):\n    return 2 * n")
+    (packages / "doubling-1.0.dist-info").mkdir()
+    assert main(["grade", "class"]) == 0
+    assert marks(tmp_path / "class" / "grades-2.csv") == {"ada": ("passed", "missing")}
+
+
 def test_a_student_s_files_never_set_the_standard(tmp_path, capsys):
     write(tmp_path / "00_start_here.ipynb", work(DOUBLE, lesson="00_start_here"))
     assert main(["grade", ".", "--lesson", "99"]) == 2
