@@ -180,3 +180,13 @@ def test_a_moodle_group_s_work_goes_to_its_members_and_not_to_its_number(collect
     roster = "\n".join(["Identifier,Full name,Group,Grade,Maximum Grade", *rows])
     found = collect({"Red_7_assignsubmission_file/a.ipynb": NEW}, roster)
     assert [each.counted for each in found] == ["", "new", "new"]
+
+
+def test_a_zip_that_cannot_be_opened_costs_only_its_sender(collect):
+    locked = bytearray(deep := zipped({"work.ipynb": NEW}))
+    locked[locked.index(b"PK\x01\x02") + 8] |= 1  # the flag for a password
+    for _ in range(5):
+        deep = zipped({"inner.zip": deep})
+    ada, bo, cy = collect({"ada.zip": bytes(locked), "bo/all.zip": deep, "cy.ipynb": NEW})
+    assert "password" in ada.notes and "too many other zips" in bo.notes
+    assert [each.counted for each in (ada, bo, cy)] == ["", "", "new"]
