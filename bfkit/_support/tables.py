@@ -75,7 +75,8 @@ def parse(
             start, end, row = end + 1, above + reader.line_num, list(map(tidy, written))
             if end > last and row:
                 raise InputError(f"row {start} opens a quotation that is never closed")
-            if not any(row) or (row[0][:1] == "#" and not verbatim and not any(row[1:])):
+            kept = written if verbatim else row
+            if not any(kept) or (row[0][:1] == "#" and not verbatim and not any(row[1:])):
                 continue
             if row[:width] == names:
                 repeats.append(start)
@@ -85,7 +86,7 @@ def parse(
                     f"row {start} has more cells than the header, which has {width}; "
                     f"a cell that holds a {separator!r} needs quotation marks"
                 )
-            cells += (written if verbatim else row)[:width] + [None] * (width - len(row))
+            cells += kept[:width] + [None] * (width - len(row))
             starts.append(start)
             if len(starts) > most_rows:
                 raise InputError(f"it has more than {most_rows:,} rows, which is the limit")

@@ -34,7 +34,9 @@ _COMMENTS = "notes?|comments?|remarks?|description|name|title|author|source|date
 _DESCRIPTIVE = re.compile(rf"(.* )?({_COMMENTS}|id|index|no|number|len|length)|actual.*|column 1")
 _PARTS = "(in|out)puts?|expected|split|fold|partition|h[eo]ld(out)?|train(ing)?"
 _SUGGESTIVE = re.compile(rf"^[xy]$|\b({_PARTS}|base|mod(ulus|ulo)?|radix|wraps?|alphabet|bits)\b")
+_BASE_LINE = re.compile(r"(?im)^[^\w\n]*(base|modulus|radix)[^\w\n]*(\d+)[^\w\n]*$")  # in a title
 _WHOLE = re.compile(r"[+-]?\d{1,20}(\.00?)?")
+_NUMBERS = re.compile(r"([\d\s,;|()[\]]|(?<!\d)[+−-](?=\d))+")
 _NO_LIST = re.compile(r"[1-9]\d{0,2}(?=.*[,\s]0)([,\s]\d{3})+|(0|[1-9]\d*),0\d+")  # 1,000 or 7,00
 _GROUPED = re.compile(r"([1-9]\d{0,2}(?:,\d\d){0,3}(?:[,\xa0\u202f]\d{3}){1,3})(\.00?)?")
 
@@ -45,7 +47,7 @@ Named = Mapping[str, list[str]]  # the spellings that the user gave for each rol
 class _Table(NamedTuple):
     labels: list[str]  # what a message calls each case
     columns: Columns
-    about: dict[str, Any]  # JSON's own keys, with None in place of a list of cases
+    about: dict[str, Any]  # JSON's own keys, with None for a list of cases; a base above a header
 
 
 def read_program(path: files.PathLike) -> str:
@@ -150,7 +152,10 @@ def _csv(content: str, named: Named, any_text: bool) -> _Table:
     if verbatim and all(f"{separator} " in part for part in lines[line - 1 :]):
         raise InputError(f"spaces count in text, so remove those that follow each {separator!r}")
     columns = {name: cells.tolist() for name, cells in table.items()}
-    return _Table([f"row {number}" for number in table.index], columns, {})
+    if any(_HELD_OUT.fullmatch(_spelling(said)) for said in re.findall("(?m)^#.*", lines[-1])):
+        raise InputError("a comment cannot hold cases out: give them yes in a column held_out")
+    about = dict(_BASE_LINE.findall("\n".join(lines[: line - 1])))
+    return _Table([f"row {number}" for number in table.index], columns, about)
 
 
 def _json(content: str, named: Named) -> _Table:
@@ -173,6 +178,9 @@ def _json(content: str, named: Named) -> _Table:
         listed, about[keys[word]] = about[keys[word]] or [], None
         if not isinstance(listed, list):
             raise InputError(f"{brief(keys[word])} must be a list of cases, not {brief(listed)}")
+        if word == "data" and isinstance(names := about.get("columns"), list):  # pandas's "split"
+            names = list(map(str, names))
+            listed = [dict(zip(names, r, strict=True)) if type(r) is list else r for r in listed]
         at_most("it", len(cases := cases + listed), MOST_CASES, "cases")
         labels += [f"{'held-out ' * (word in held_out)}case {n + 1}" for n in range(len(listed))]
     return _Table(labels, _as_columns(cases, named), about)
@@ -214,7 +222,7 @@ def _task(name: str, table: _Table, named: Named, base: int | None, as_text: lis
         if None in said or len(said) > 1:
             raise InputError(f"{label}: held_out must be yes or no, or else train or test")
         split[True in said or label.startswith("held-out")].append(row)
-    as_text += [side for side in SIDES if side not in named and any(map(_is_text, used[side]))]
+    as_text += [side for side in SIDES if any(map(_is_text, used[side]))]
 
     def read(row: int, side: str) -> list:
         cells = [columns[key][row] for key in used[side]]
@@ -278,7 +286,7 @@ def _is_harmless(name: str, cells: list) -> bool:
         return True
     counts = marks in ([str(n + first) for n in range(len(marks))] for first in (0, 1))
     is_constant = len(marks) > 1 and len(set(marks)) == 1 and marks[0] not in _YES
-    is_prose = not any(mark in _YES or re.fullmatch(r"[\d\s,;|()[\]]+", mark) for mark in filled)
+    is_prose = not any(mark in _YES or _NUMBERS.fullmatch(mark) for mark in filled)
     are_groups = 2 <= len(set(marks)) <= min(3, len(marks) / 2)
     return not _SUGGESTIVE.search(words) and (counts or is_constant or is_prose and not are_groups)
 

@@ -26,7 +26,7 @@ ROLES = {
     "episode_start": "episodestarts?|isfirst|isinit",
     "step_type": "steptype",
     "discount": "discounts?|notdones?",
-    "env": f"(env|environment|agent|worker|actor|lane|stream){_ID}?",
+    "env": f"(env|environment|agent|worker|actor|stream){_ID}?",
     "episode": f"episode|(ep|eps|episode|traj|trajectory){_ID}",
     "step": "(episode|global|time)?step|step(count|index|id)|elapsedsteps|frameindex",
     "mask": "masks?|(is)?valid",

@@ -141,7 +141,7 @@ def episode_clocks(table: Table) -> list[str]:
 
 
 def _out_of_time(table: Table, name: str, times: np.ndarray) -> np.ndarray | None:
-    """Where a clock goes back within an episode, or skips some of its equal ticks."""
+    """Where a clock goes back within an episode, skips equal ticks, or repeats each time alike."""
     if np.isnan(times).all():
         with warnings.catch_warnings(action="ignore"):  # pandas warns when it infers a format
             dates = pd.to_datetime(table.cells(name).astype(str), errors="coerce", utc=True)
@@ -149,6 +149,10 @@ def _out_of_time(table: Table, name: str, times: np.ndarray) -> np.ndarray | Non
             return None
         times = (dates - dates.min()).dt.total_seconds().to_numpy()
     inside, rise = table.after(~table.done), np.diff(times, prepend=0)
+    # Environments that take turns share each time. So do the steps of one whole second or update.
+    stays, is_exact = np.diff(np.flatnonzero(rise)), (times % 1).any() or spoken(name) == "time"
+    if is_exact and len(stays) > 10 and stays.min() == stays.max() > 1:
+        return inside & (rise == 0)
     tick = rise[inside].min(initial=np.inf)
     has_ticks = tick > 0 and (np.abs((rise[inside] / tick + 0.5) % 1 - 0.5) < 0.01).all()
     return inside & (rise > 1.5 * tick if has_ticks else rise < 0)

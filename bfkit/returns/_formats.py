@@ -9,7 +9,7 @@ import lzma
 import math
 import re
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -72,7 +72,7 @@ def _open(path: Path, options: Options) -> Any:
     if start.startswith(_HDF5) or path.suffix.lower() in (".h5", ".hdf5"):
         return _hdf5(path, options)
     if start.startswith(_ARROW):
-        return _arrow([path], options)
+        return _arrow(path.parent, [path], options)
     if path.suffix.lower() in (".npz", ".xlsx", ".parquet") and (len(start) < 8 or b"\0" in start):
         raise InputError(f"it is damaged: it does not begin as {path.suffix} files do")
     opener = next((how for mark, how in _UNPACKERS.items() if start.startswith(mark)), open)
@@ -143,7 +143,7 @@ def _to_load(sizes: Mapping[str, tuple[int, int]], options: Options) -> list[str
     # d3rlpy numbers its arrays.
     roles = [name for name in sizes if options.role(name) or role_of(re.sub(r"_\d+$", "", name))]
     steps = max((sizes[name][0] for name in roles), default=1)
-    names = [name for name in sizes if options.wants(name) and sizes[name][0] <= steps]
+    names = [name for name in sizes if options.wants(name) and sizes[name][0] <= steps + 1]
     for name in names:
         at_most(listed([name]), sizes[name][0], MOST_STEPS, "values")
         at_most(listed([name]), sizes[name][1], 16 * MOST_STEPS, "bytes")
@@ -187,27 +187,45 @@ def _hdf5(path: Path, options: Options) -> object:
         names = _to_load(sizes, options)
         if any(stored[name].external or stored[name].is_virtual for name in names):
             raise InputError("it keeps values in other files, which are not opened")
-        arrays = dict.fromkeys(stored) | {name: stored[name][()] for name in names}
+        arrays: dict = dict.fromkeys(stored) | {name: stored[name][()] for name in names}
     # d3rlpy numbers each episode's arrays, and Minari gives each episode a group.
-    form = r"(?P<key>\D+)_(?P<n>\d+)" if "num_episodes" in arrays else r"\w+_(?P<n>\d+)/(?P<key>.+)"
-    episodes: dict[int, dict] = {}
+    form = r"(?P<key>\D+)_(?P<n>\d+)" if "num_episodes" in arrays else r"(?P<n>\w+_\d+)/(?P<key>.+)"
+    episodes: dict[str, dict] = {}
     for match in filter(None, map(re.compile(form).fullmatch, arrays)):
-        episodes.setdefault(int(match["n"]), {})[match["key"]] = arrays[match[0]]
-    is_flat = not episodes or any("/" not in k and role_of(k) == "reward" for k in arrays)
-    return arrays if is_flat else [episodes[number] for number in sorted(episodes)]
+        values, steps = arrays[match[0]], np.size(arrays.get(f"{match['n']}/rewards", ()))
+        from_reset = match["key"].startswith("infos") and np.shape(values) == (steps + 1,)
+        episodes.setdefault(match["n"], {})[match["key"]] = values[1:] if from_reset else values
+    if not episodes or any("/" not in k and role_of(k) == "reward" for k in arrays):
+        return arrays
+    _check_alike("groups", episodes)
+    return [episodes[name] for name in sorted(episodes, key=_by_number)]
 
 
-def _arrow(paths: list[Path], options: Options) -> object:
+def _by_number(name: object) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), str(name))
+
+
+def _check_alike(what: str, names: Iterable[str]) -> None:
+    """The parts of one data set differ only in their numbers, unlike `train` and `eval`."""
+    if len(kinds := {re.sub(r"\d+", "", name): name for name in names}) > 1:
+        raise InputError(f"it has {what} of several kinds, {listed(kinds.values())}: read one kind")
+
+
+def _arrow(folder: Path, paths: list[Path], options: Options) -> object:
+    """A folder named `split=train` gives its rows that column, as pandas and Spark write it."""
+    places = [path.parent.relative_to(folder) for path in paths]
+    _check_alike("folders", (re.sub(r"=[^/]*", "", place.as_posix()) for place in places))
     frames, rows = [], 0
-    for path in paths:
-        frames.append(_arrow_file(path, options, rows))
+    for path, place in zip(paths, places):
+        labels = dict(part.split("=", 1) for part in place.parts if "=" in part)
+        frames.append(_arrow_file(path, options, rows).assign(**labels))
         rows += len(frames[-1])
-    # Minari keeps a folder for each episode, with a last row that holds only the final observation.
+    # Minari keeps a folder for each episode. Its observations and infos start with reset()'s.
     if all(p.parent.name.isdigit() and (p.parent / "metadata.json").exists() for p in paths):
-        return [dict(frame[:-1]) for frame in frames]
+        return [dict(frame[:-1]) | dict(frame.filter(regex="^infos")[1:]) for frame in frames]
     if len({tuple(frame) for frame in frames}) > 1:
         raise InputError("its files do not all have the same columns")
-    return pd.concat(frames, ignore_index=len(frames) > 1)
+    return pd.concat(frames, ignore_index=len(frames) > 1 and not any(frames[0].index.names))
 
 
 def _arrow_file(path: Path, options: Options, earlier_rows: int) -> pd.DataFrame:
@@ -242,8 +260,7 @@ def _arrow_file(path: Path, options: Options, earlier_rows: int) -> pd.DataFrame
 def _folder(folder: Path, options: Options) -> object:
     if (folder / "main_data.hdf5").is_file():
         return _hdf5(folder / "main_data.hdf5", options)
-    for pattern in ("*/*.parquet", "*/*.arrow", "*.parquet", "data-*.arrow"):
-        if paths := [path for path in folder.glob(pattern) if not path.name.startswith(".")]:
-            paths.sort(key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
-            return _arrow(paths, options)
+    for pattern in ("**/*.parquet", "*/*.arrow", "data-*.arrow"):
+        if paths := [at for at in folder.glob(pattern) if at.is_file() and at.name[0] != "."]:
+            return _arrow(folder, sorted(paths, key=_by_number), options)
     raise InputError("the folder holds no Minari, LeRobot, imitation or Parquet data: name a file")

@@ -21,7 +21,7 @@ Roles = Mapping[str, list[str]]
 @np.errstate(all="ignore")
 def to_frame(data: Any, options: Options) -> pd.DataFrame:
     """`attrs` has the "doubts", and the "others": the arrays with no value for each step."""
-    is_table = isinstance(data, pd.DataFrame | Sequence) and not _fields(data)
+    is_table = isinstance(data, pd.DataFrame) or (isinstance(data, Sequence) and not _fields(data))
     if isinstance(data, pd.DataFrame):  # its index shows whether rows were sorted or dropped
         index = data.index
         levels = [(name, index.get_level_values(i)) for i, name in enumerate(index.names)]
@@ -57,6 +57,7 @@ def _fields(thing: Any) -> Mapping | None:
     if dataclasses.is_dataclass(thing):
         return {field.name: getattr(thing, field.name) for field in dataclasses.fields(thing)}
     thing = thing._asdict() if isinstance(thing, tuple) and hasattr(thing, "_asdict") else thing
+    thing = dict(thing.items()) if isinstance(thing, pd.DataFrame) else thing
     return thing if isinstance(thing, Mapping) else None
 
 

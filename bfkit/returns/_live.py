@@ -20,6 +20,7 @@ Own = Callable[..., Any]
 MODES = {mode.name.lower().replace("_", "-"): mode for mode in AutoresetMode}
 INSTALLED = ["installed-gymnasium", *(f"installed-gymnasium-{mode}" for mode in MODES)]
 INSTALLED += ["installed-stable-baselines3"]
+_FLAGS = {"terminated", "truncated", "done", "dones"}
 # Paid after the rollout, in thousandths of a typical reward, which no clip reaches. The zeros round
 # each one cancel a subtracted mean, and the first is lost if it falls on an autoreset.
 _PROBES = np.array([0, 0, 1, 0, 2, 0]) * 1e-3
@@ -69,13 +70,14 @@ def run(
     probes, kind = _PROBES * (typical or 1), "a normaliser"
     try:
         parameters = inspect.signature(own).parameters
-        if "gamma" in parameters and "gamma" not in getattr(own, "keywords", ()):
+        free = parameters.keys() - getattr(own, "keywords", {})
+        if "gamma" in free:
             own = partial(own, gamma=gamma)
         required = (p for p in parameters.values() if p.default is p.empty)
         needed = [p.name for p in required if p.name != "gamma" and "VAR" not in p.kind.name]
-        if len(needed) > 1 or needed == ["rewards"]:
+        if len(needed) > 1 or needed == ["rewards"] or free & _FLAGS:
             kind = "a function of rewards and any of done, terminated and truncated"
-            results = [_call(own, needed, one, probes) for one in streams]
+            results = [_call(own, free & _FLAGS, one, probes) for one in streams]
         else:
             kind, wrapped = _wrap(own, streams, mode)
             results = [_play(env, some, probes) for env, some in wrapped]
@@ -93,14 +95,14 @@ def run(
     return np.hstack(padded).reshape(rollout.rewards.shape), 1 / slopes[0], note
 
 
-def _call(own: Own, needed: list[str], stream: _Playback, probes: np.ndarray) -> tuple:
+def _call(own: Own, wanted: set[str], stream: _Playback, probes: np.ndarray) -> tuple:
     """A stream's scaled rewards as a column, and what becomes of the probes."""
     never = np.zeros(len(probes), bool)
     rewards, terminated, truncated = map(np.append, stream.arrays, (probes, never, never))
     done = terminated | truncated
     flags = {"terminated": terminated, "truncated": truncated, "done": done, "dones": done}
     scaled = validate.users_result(
-        partial(own, **{key: flags[key] for key in needed if key in flags}),
+        partial(own, **{key: flags[key] for key in wanted}),
         rewards,
         convert=lambda result: np.asarray_chkfinite(result, float).reshape(rewards.shape),
         wanted="a scaled reward for each of those that it is given",

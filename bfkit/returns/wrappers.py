@@ -41,7 +41,7 @@ class _Episode:
 class _Scaling(gym.utils.RecordConstructorArgs):
     """The variance of the true returns over every step of every finished episode.
 
-    The arguments and public attributes are those of Gymnasium's `NormalizeReward`.
+    The arguments, `return_rms` and `update_running_mean` are as in Gymnasium's `NormalizeReward`.
     """
 
     def __init__(

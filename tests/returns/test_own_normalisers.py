@@ -70,6 +70,14 @@ def test_the_remedy_is_audited_as_right():
     assert "all was run as a vector wrapper with next-step" in " ".join(report.attrs["notes"])
 
 
+def test_a_function_gets_the_flags_for_which_it_has_a_default():
+    def scale(r, done=None):
+        return r / returns.true_return(r, np.zeros(len(r)) if done is None else done, 0.9).std()
+
+    report = returns.audit(sparse(), 0.9, normalisers=scale)
+    assert report["scale_factor"]["scale"] == pytest.approx(1, abs=0.01)
+
+
 def test_functions():
     def v2(rewards, dones, gamma):
         return rewards / returns.forward_v2(rewards, dones, gamma).std()

@@ -47,6 +47,16 @@ def test_json_gives_name_base_and_held_out_cases(read):
     assert read(content, base=400).base == 400
 
 
+def test_pandas_s_split_form_is_read_by_its_names(read):
+    frame = pd.DataFrame({"output": [[2], [4]], "input": [[1], [2]]})
+    assert read(frame.to_json(orient="split")).cases == (([1], [2]), ([2], [4]))
+
+
+def test_a_column_of_text_stays_text_when_it_is_named_and_when_it_holds_spaces(read):
+    task = read("input text,output text\n12,1\n , \n", columns={"input": "input text"})
+    assert task.cases == (([49, 50], [49]), ([32], [32]))
+
+
 def test_text_is_read_as_bytes_only_on_request(read):
     content = 'input,output\n" é,",12\n'
     assert read(content, text=True).cases == (([32, 195, 169, 44], [49, 50]),)
@@ -76,6 +86,7 @@ def test_text_is_read_as_bytes_only_on_request(read):
         ("input,input,output\n1,2,3\n", "'input' is given twice"),
         ("input,Inputs,output\n1,2,3\n", "2 input columns"),
         ("input,output,held out\n1,2,maybe\n", "row 2: held_out"),
+        ("input,output\n1,2\n# Held out\n3,4\n", "a comment cannot hold cases out"),
         ('{"cases": [', "not valid JSON at line 1"),
         ('{"name": "x"}', 'needs "cases"'),
         ('{"cases": 3}', "list of cases"),
@@ -136,6 +147,8 @@ def test_a_held_out_case_is_held_out_however_it_is_marked(read, content):
     [
         "input,output,Base\n9,0,10\n2,3,10\n",
         "modulus;input;output\n10;9;0\n;2;3\n",
+        "Base,10\ninput,output\n9,0\n2,3\n",
+        "Counting in base 2\n# base: 10\ninput,output\n9,0\n2,3\n",
         '{"radix": 10, "cases": [[9, 0], [2, 3]]}',
         '[{"input": 9, "output": 0, "base": 10}, {"input": 2, "output": 3}]',
     ],
@@ -153,6 +166,7 @@ def test_a_base_is_found_wherever_it_stands(read, content):
         ("input,output,fold\n1,2,3\n3,4,5\n", "fold"),
         ("x,y,output\n1,1,2\n5,2,7\n", "y"),
         ("input,times,output\n2,3,6\n5,2,10\n", "times"),
+        ("input,change,output\n5,-1,4\n8,-3,5\n", "change"),
         ("x,k,y\n1,7,3\n", "k"),
         ("input,output,number base\n1,2,27\n", "number base"),
         ("input,input2,output\n1,2,3\n", "input2"),

@@ -110,6 +110,7 @@ def test_data_set_written_by_minari(data_format, tmp_path, monkeypatch):
             rewards=rows["reward"].tolist(),
             terminations=rows["terminated"].tolist(),
             truncations=rows["truncated"].tolist(),
+            infos={"paid": np.append(9, 7 * rows["reward"]), "step": np.arange(len(rows) + 1)},
         )
         for _, rows in FRAME.groupby(EPISODE)
     ]
@@ -125,9 +126,47 @@ def test_data_set_written_by_minari(data_format, tmp_path, monkeypatch):
     inside = [folder / "data" / "main_data.hdf5"] if data_format == "hdf5" else []
     for path in [folder, folder / "data", *inside]:
         assert_same_audit(returns.read_rollout(path))
+    from_infos = returns.read_rollout(folder, columns="reward=infos.paid")
+    assert_array_equal(from_infos.rewards, 7 * REWARDS)  # without the value from reset()
     if not inside:
         first = returns.read_rollout(next((folder / "data" / "0").glob("part*")))
         assert_array_equal(first.rewards, REWARDS[EPISODE == 0])
+
+
+def test_a_folder_of_parquet_keeps_its_index_and_the_columns_in_its_folders_names(tmp_path):
+    pytest.importorskip("pyarrow")
+    labelled = FRAME.assign(env=np.arange(600) % 2)
+    for number, part in enumerate((labelled[:300], labelled[300:])):
+        parquet(tmp_path / "parts" / f"{number}.parquet", part.set_index("env"))
+    assert_array_equal(returns.read_rollout(tmp_path / "parts").rewards, REWARDS.reshape(-1, 2))
+
+    both = pd.concat([FRAME.assign(split="train", seed=1), FRAME[:9].assign(split="eval", seed=1)])
+    both.to_parquet(tmp_path / "split", partition_cols=["seed", "split"], index=False)
+    with pytest.warns(UserWarning, match="'split' has no role"):
+        returns.read_rollout(tmp_path / "split")
+    assert_same_audit(returns.read_rollout(tmp_path / "split", where="split=train"))
+
+
+def test_parts_of_several_kinds_are_neither_joined_nor_left_out(tmp_path):
+    for name in ("a.parquet", "eval/a.parquet"):
+        parquet(tmp_path / "run" / name, FRAME)
+    groups = {f"{kind}_0/{name}": FRAME[name] for kind in ("train", "eval") for name in FRAME}
+    for path in (tmp_path / "run", hdf5(tmp_path, **groups)):
+        with pytest.raises(ValueError, match="several kinds, .*eval"):
+            returns.read_rollout(path)
+
+
+def test_groups_that_end_in_the_same_number_are_all_read(tmp_path):
+    groups = {
+        f"env_{n // 20}_episode_{n % 20}/{name}": rows[name]
+        for n, rows in FRAME.groupby(EPISODE)
+        for name in FRAME
+    }
+    assert_same_audit(returns.read_rollout(hdf5(tmp_path, **groups)))
+
+
+def test_a_list_of_data_frames_is_a_list_of_episodes():
+    assert_same_audit(returns.read_rollout([rows for _, rows in FRAME.groupby(EPISODE)]))
 
 
 @pytest.mark.parametrize("ending", ["csv", "npz"])

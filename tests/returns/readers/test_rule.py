@@ -217,9 +217,17 @@ def test_environments_in_turn_without_a_label(tmp_path):
     table.set_axis(["rewards.0", "terminated.0"], axis=1).to_csv(tmp_path / "a.csv", index=False)
     assert returns.read_rollout(tmp_path / "a.csv", columns="reward=rewards.0").doubts
     counted = table.reset_index(names="step").rename_axis(None)
-    for source in (tmp_path / "a.csv", table.to_dict("list") | {"num_envs": 4}, counted):
+    timed = counted.assign(step=0.02 * counted["step"]).rename(columns={"step": "time"})
+    for source in (tmp_path / "a.csv", table.to_dict("list") | {"num_envs": 4}, counted, timed):
         assert offered(source) == {"columns": "env=4"}
         assert_reads(source, *lanes, columns="env=4")
+
+
+def test_the_lane_of_a_car_is_not_taken_for_an_environment():
+    whole = log(1)
+    source = whole[["reward", "done"]].assign(lane_id=np.arange(len(whole)) // 7 % 3)
+    assert "'lane_id' has no role" in returns.read_rollout(source).doubts[0]
+    assert_reads(source, whole, ignore="lane_id")
 
 
 def test_rewards_that_show_late_flags_withhold_the_verdict():
