@@ -22,11 +22,12 @@ _ENTRIES = ["lesson", "parameters", "grid", "seeds"]
 def expand(plan: dict[str, Any], folder: Path) -> list[Run]:
     import nbformat
 
+    from bfkit._course.course import Course
     from bfkit.lesson import checks, locations, notebook_files, parameters
 
     _plan.check_names("entry for a lesson's plan", plan, _ENTRIES)
-    beside = folder / str(plan["lesson"])
-    path = locations.find_lesson(beside if beside.is_file() else plan["lesson"])
+    named = folder / str(plan["lesson"])
+    path = locations.find_lesson(named if named.is_file() else plan["lesson"])
     notebook = notebook_files.read_notebook(path)
     defaults = parameters.defaults_of(notebook)
     code = list(notebook_files.code_cells(notebook).values())
@@ -36,6 +37,9 @@ def expand(plan: dict[str, Any], folder: Path) -> list[Run]:
     name = notebook_files.lesson_name(notebook) or path.stem
     found = checks.file_in(path.parent, name)
     own_checks = {name: checks.source_of(found)} if found else {}
+    course = Course(path.parent)  # a local worker can read its data and modules
+    beside = {} if course.is_installed else course.companions(notebook)
+    around = _digest_files({name: file.read_bytes() for name, file in beside.items()})
 
     fixed = _plan.mapping("parameters", plan.get("parameters"))
     axes = _plan.mapping("grid", plan.get("grid"))
@@ -49,8 +53,8 @@ def expand(plan: dict[str, Any], folder: Path) -> list[Run]:
     for point in _plan.points(axes, fixed, 1):
         given = parameters.convert_all(fixed | point, defaults)
         inputs = {text: read(text) for text in _texts(given) if read(text)}
-        contents = {text: _digest_files(held) for text, held in inputs.items()}
-        key = _plan.digest([code, sent["code"], defaults | given, contents, own_checks])
+        contents = {text: _digest_files(read(text)) for text in _texts(defaults | given)}
+        key = _plan.digest([code, sent["code"], defaults | given, contents, own_checks, around])
         labels = {"lesson": path.stem}
         labels |= {f"parameter_{n}" if n == "lesson" else n: v for n, v in given.items()}
         job = {**sent, "checks": own_checks, "parameters": given, "inputs": inputs}

@@ -6,6 +6,7 @@ import pytest
 from bfkit.bf import settings
 from bfkit.sweep import _searches
 from tests.mutations import refusals
+from tests.notebooks.tools import write_lesson
 from tests.sweep.tools import runs_of
 
 PLAN = "tasks: [twice.json]\nmethods: [pqt]\nbudget: 1000\n"
@@ -85,6 +86,17 @@ def test_a_lessons_key_follows_an_input_in_the_working_folder(keys, tmp_path, mo
         (tmp_path / "notes.txt").write_text(content)
         found.append(keys("lesson: tiny.ipynb\nparameters: {source: notes.txt}"))
     assert found[0] != found[1]
+
+
+def test_a_lessons_key_follows_the_data_and_modules_of_its_course(write_plan, keys):
+    home = write_plan("").parent
+    write_lesson(home / "notebooks/20_mine.ipynb", "import helpers", parameters="file = 'a.txt'")
+    (home / "data").mkdir()
+    found = set(keys("lesson: notebooks/20_mine.ipynb"))
+    for name in ("a.txt", "data/b.txt", "notebooks/helpers.py"):
+        (home / name).write_text("1")
+        found.update(keys("lesson: notebooks/20_mine.ipynb"))
+    assert len(found) == 4
 
 
 def test_a_lessons_key_follows_its_code_and_inputs_but_not_its_prose(write_plan, keys):
