@@ -31,8 +31,9 @@ def _check_exercises(course: Course, lesson: Lesson) -> None:
     lesson.questions()
     graded = {check.function for check in course.graded(lesson)}
     for number, code in code_cells(lesson.handout).items():
-        for name in graded.intersection(re.findall(r"^def (\w+)", code, re.M)):
-            if "NotImplementedError" not in code and "# your answer" not in code:
+        _, *parts = re.split(r"^(?:def +|class +|(?=\w+ *= *lambda))(\w+)", code, flags=re.M)
+        for name, part in zip(parts[::2], parts[1::2]):
+            if name in graded and "NotImplementedError" not in part and "# your answer" not in part:
                 raise InputError(
                     f"{where}, cell {number}: {name} would be handed out as it stands; tag the "
                     "cell 'solution', and put '# BEGIN SOLUTION' and '# END SOLUTION' around it"

@@ -21,6 +21,9 @@ from bfkit.lesson import locations, notebook_files, parameters
 
 CELL_TIMEOUT = 1800
 _KERNEL = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+# As in JupyterLab, a lesson can import the modules beside it.
+_BESIDE = f"__import__('os').environ[{locations.NOTEBOOKS_VARIABLE!r}]"
+_KERNEL += [f"--IPKernelApp.exec_lines=__import__('sys').path.append({_BESIDE})"]
 
 
 class LessonError(RuntimeError):

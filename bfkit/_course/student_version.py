@@ -6,7 +6,7 @@ import functools
 import io
 import json
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from pathlib import Path
 from types import FunctionType
@@ -57,7 +57,9 @@ def _stubbed(cell: NotebookNode, where: str) -> str:
 def _without_folded(prose: str, words: str, where: str) -> str:
     """Drop HTML comments, and each folded block that has one of the `words` in its summary."""
     prose = re.sub(rf"{_CODE}|<!--.*?-->", lambda found: found[1] or "", prose, flags=re.S)
-    summary = re.compile(rf"\s*<summary\b((?!</summary).)*?\b({words})s?\b", re.I | re.S)
+    summary = re.compile(
+        rf"\s*<summary\b((?!</summary).)*?(?<![a-z])({words})s?(?![a-z])", re.I | re.S
+    )
     kept, start, depth = [], 0, 0
     for tag in _DETAILS.finditer(prose):
         if depth:
@@ -124,13 +126,18 @@ class Parcel(cloudpickle.Pickler):
         return super().reducer_override(part)
 
 
+def _lambdas(functions: Iterable[Any]) -> set[tuple[int, tuple[str, ...]]]:
+    """The line and the arguments of each, by which its source is found."""
+    codes = [each.__code__ for each in functions if isinstance(each, FunctionType)]
+    return {(code.co_firstlineno, code.co_varnames[: code.co_argcount]) for code in codes}
+
+
 class _Withholder(ast.NodeTransformer):
     """Blanks each oracle; where the tables are made, also each function that is not `used`."""
 
-    def __init__(self, used: list[FunctionType], defined: set[str]) -> None:
-        codes = [function.__code__ for function in used]
-        self._lambdas = {(c.co_firstlineno, c.co_varnames[: c.co_argcount]) for c in codes}
-        self._unused = defined - {code.co_name for code in codes}
+    def __init__(self, used: list[FunctionType], oracles: list[Any], defined: set[str]) -> None:
+        self._used, self._oracles = _lambdas(used), _lambdas(oracles)
+        self._unused = defined - {function.__code__.co_name for function in used}
         self.in_table = False
 
     def visit(self, node: ast.AST) -> ast.AST:
@@ -138,8 +145,9 @@ class _Withholder(ast.NodeTransformer):
             case ast.keyword("oracle"):
                 return ast.keyword("oracle", _WITHHELD)
             case ast.Lambda(arguments):
-                is_used = (node.lineno, tuple(each.arg for each in arguments.args)) in self._lambdas
-                return _WITHHELD if self.in_table and not is_used else node
+                place = node.lineno, tuple(each.arg for each in arguments.args)
+                is_secret = self.in_table or place in self._oracles
+                return _WITHHELD if is_secret and place not in self._used else node
             case ast.Name(name) if self.in_table and name in self._unused:
                 return _WITHHELD
             case ast.Call(called, given):
@@ -175,7 +183,8 @@ def without_oracles(path: Path) -> str:
     used = [each for each in Parcel(kept).functions if each.__code__.co_filename == str(path)]
 
     trees = ast.parse(source).body
-    withholder = _Withholder(used, {t.name for t in trees if isinstance(t, ast.FunctionDef)})
+    functions = {tree.name for tree in trees if isinstance(tree, ast.FunctionDef)}
+    withholder = _Withholder(used, [exercise.oracle for exercise in known.values()], functions)
     for tree, statement in zip(trees, statements({0: source})):
         withholder.in_table = bool(statement.changes & _TABLES)
         withholder.visit(tree)
@@ -187,6 +196,7 @@ def without_oracles(path: Path) -> str:
         raise InputError(f"{path} fails without its oracles ({error!r}): call none in it") from None
     record = json.dumps({"format_version": checks.RECORDED_FORMAT, "exercises": recorded})
     defined = set().union(*(statement.changes for statement in left))
-    for name in (n for n, e in known.items() if getattr(e.oracle, "__name__", "") in defined):
-        print(f"Warning: students can read {name}'s oracle, since {path} needs it elsewhere.")
+    for name, exercise in known.items():
+        if exercise.oracle in used or getattr(exercise.oracle, "__name__", "") in defined:
+            print(f"Warning: students can read {name}'s oracle, since {path} needs it elsewhere.")
     return f"{code}\nRECORDED = {record!r}\n"

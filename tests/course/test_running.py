@@ -92,6 +92,12 @@ def test_each_lesson_gets_its_own_parameters_on_our_own_interpreter(tmp_path, mo
     assert lesson.gather("runs")["size"].fillna(0).tolist() == [1000, 0]
 
 
+def test_a_lesson_imports_the_module_beside_it_from_any_folder(tmp_path):
+    write(tmp_path / "notebooks/90_a.ipynb", work("from helpers import TWO; assert TWO == 2"))
+    write(tmp_path / "notebooks/helpers.py", "TWO = 2")
+    assert main(["run", "90"]) == 0
+
+
 def test_a_failed_lesson_exits_1_and_the_next_still_runs(tmp_path, capsys):
     write(tmp_path / "90_hangs.ipynb", work("import time; time.sleep(600)"))
     write(tmp_path / "91_buggy.ipynb", work("raise ValueError('a bug, and not bad input')"))

@@ -39,6 +39,8 @@ FORMS = {
     "apart": 'D = Exercise(_numbers, "", lambda secret: 2 * secret)\nEXERCISES["double"] = D',
     "a table": "secrets = {n: secret_oracle(n) for n in range(99)}\n"
     'EXERCISES.update(double=Exercise(_numbers, "", oracle=secrets.get))',
+    "a table of oracles": 'RIGHT = {"double": lambda secret: 2 * secret}\n'
+    'EXERCISES |= {name: Exercise(_numbers, "", oracle=f) for name, f in RIGHT.items()}',
     "a factory": 'def stage(right): return Exercise(_numbers, "", oracle=lambda n: right(n))\n'
     'EXERCISES |= {"double": stage(secret_oracle)}',
     "a loop": 'for name, right in [("double", secret_oracle)]:\n'

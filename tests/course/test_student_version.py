@@ -48,6 +48,7 @@ def prose(source, **more):
         "<details><summary>The answer</summary>\n\n42\n\n</details>",
         "<DETAILS open>\n<summary><b>Show solution</b></summary>42</DETAILS>",
         "<details><summary>Answers</summary><details><summary>a</summary>42</details>42</details>",
+        "<details><summary>_Solution_</summary>42</details>",
         "<!-- They will say 41.\nIt is 42. -->",
     ],
 )
