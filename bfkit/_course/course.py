@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from nbformat import NotebookNode
 
 from bfkit._course import archives
-from bfkit._course.student_version import student_version
+from bfkit._course.student_version import PROSE_STUB, student_version
 from bfkit._support import files, validate
 from bfkit.errors import InputError
 from bfkit.lesson import Exercise, checks, locations, notebook_files
@@ -25,6 +25,10 @@ _EXAMPLE = 'write lines like title = "My course", lessons = ["00_start_here"], h
 def definition(name: str, code: str) -> re.Match[str] | None:
     """Where `code` first gives that name a value."""
     return re.search(rf"^((def|class) +{re.escape(name)}\b|{re.escape(name)} *=)", code, re.M)
+
+
+def _first_line(cell: NotebookNode) -> str:
+    return cell.source.strip().partition("\n")[0]
 
 
 class Lesson:
@@ -50,6 +54,24 @@ class Lesson:
                     raise InputError(f"{self.path.name}, cell {number} must start like {form}")
                 found[heading[1]] = float(heading[2]), cell.source
         return found
+
+    def answer_cells(self, work: NotebookNode, question: str) -> list[str]:
+        """In a student's notebook: a question's cell, and their prose down to our next cell."""
+        starts, found, is_inside = set(map(_first_line, self.handout.cells)) - {""}, [], False
+        for cell in work.cells:
+            asks = question in dict(QUESTION.findall(cell.source))
+            is_inside = asks or (is_inside and _first_line(cell) not in starts)
+            if asks or (is_inside and cell.cell_type != "code"):
+                found.append(cell.source)
+        return found
+
+    def written_answer(self, work: NotebookNode, question: str) -> str:
+        """What the student added to those cells."""
+        if not (cells := self.answer_cells(work, question)):
+            return "(The question's cell is gone. Look for the answer in the notebook.)"
+        given = set(self.questions()[question][1].splitlines()) - {""}
+        lines = [line for line in "\n\n".join(cells).splitlines() if line not in given]
+        return "\n".join(lines).replace(PROSE_STUB, "").strip()
 
 
 class Check(NamedTuple):
@@ -112,17 +134,19 @@ class Course:
 
     def companions(self, notebook: NotebookNode) -> dict[str, Path]:
         """What a notebook may read: `data/`, and the files beside it that it names or imports."""
-        text = unquote("\n".join(cell.source for cell in notebook.cells))
-        found = {}
-        for name, path in self.files().items():
+        texts, found = [unquote("\n".join(cell.source for cell in notebook.cells))], {}
+        present = self.files().items()
+        for text, (name, path) in ((text, file) for text in texts for file in present):
             top, own = name.split("/", 1)
             named = rf"(?<![\w/-])(\./)?{re.escape(own)}\b"
             if path.suffix == ".py":
                 named += rf"|^\s*(import|from) +{re.escape(own[:-3].split('/')[0])}\b"
             is_private = own.startswith("checks/") or path.suffix == ".ipynb"
             is_wanted = top == "data" or (not is_private and re.search(named, text, re.M))
-            if is_wanted and b"BEGIN SOLUTION" not in path.read_bytes():
+            if is_wanted and name not in found and b"BEGIN SOLUTION" not in path.read_bytes():
                 found[name] = path
+                if path.suffix == ".py" and top != "data":  # what a module needs is needed too
+                    texts.append(files.read_text(path))
         return found
 
     def visible_checks(self, lesson: Lesson) -> Path | None:

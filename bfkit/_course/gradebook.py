@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from bfkit._course.course import QUESTION, Lesson, definition
+from bfkit._course.course import Lesson, definition
 from bfkit._course.handouts import PAGES, markdown
 from bfkit._course.marking import CHECK_FAILED, Marker, Marks
 from bfkit._course.roster import Roster, number, read_table, write_table
@@ -53,28 +53,6 @@ def _checked_lines(work: Upload | None, marker: Marker, marks: Marks | None) -> 
         yield Line(marker.lesson, name, kind, check.exercise.points, mark, said, answer)
 
 
-def _first_line(source: str) -> str:
-    return source.strip().partition("\n")[0]
-
-
-def _written_answer(work: Upload, lesson: Lesson, question: str, asked: str) -> str:
-    """What the student added to the question's cell, and in new Markdown cells right below it."""
-    cells = work.notebook.cells
-    asks = [question in dict(QUESTION.findall(cell.source)) for cell in cells]
-    if not any(asks):
-        return "(The question's cell is gone. Look for the answer in the notebook.)"
-    starts = {_first_line(cell.source) for cell in lesson.handout.cells} - {""}
-    lines, given, is_inside = [], set(asked.splitlines()) - {""}, False
-    for cell, is_question in zip(cells, asks):
-        is_new = cell.cell_type != "code" and _first_line(cell.source) not in starts
-        is_inside = is_question or (is_inside and is_new)
-        if is_question:
-            lines += [line for line in cell.source.splitlines() if line not in given]
-        elif is_inside:
-            lines += ["", cell.source]
-    return "\n".join(lines).replace(PROSE_STUB, "").strip()
-
-
 def _typed_marks(sheets: Sequence[Path]) -> dict[str, tuple[str, str, Path]]:
     """By an answer's code: the points and the comment that were typed for it, and their file."""
     typed: dict[str, tuple[str, str, Path]] = {}
@@ -117,13 +95,14 @@ class Gradebook:
 
     def _written_lines(self, sent: Submission, lesson: Lesson) -> Iterator[Line]:
         work = sent.counted.get(lesson.name)
-        for name, (most, asked) in lesson.questions().items():
+        for name, (most, _) in lesson.questions().items():
             line = Line(lesson, name, "written answer", most, "missing", "○ There is no answer.")
-            if not (work and (text := _written_answer(work, lesson, name, asked))):
+            if not (work and (text := lesson.written_answer(work.notebook, name))):
                 yield line._replace(mark="unfinished") if work else line
                 continue
             # A changed answer gets a new code. With its `k`, no spreadsheet takes it for a number.
-            digest = hashlib.sha256(ascii([work.student, lesson.name, name, text]).encode())
+            cells = lesson.answer_cells(work.notebook, name)  # so a reworded question changes none
+            digest = hashlib.sha256(ascii([work.student, lesson.name, name, cells]).encode())
             code = f"k{digest.hexdigest()[:9]}"
             points, comment, path = self._typed.get(code, ("", "", None))
             if points and not 0 <= number(points) <= most:
@@ -184,9 +163,11 @@ class Gradebook:
         unclear = sorted(n for at, n in names if at not in roster.named(n) + roster.in_group(n))
         scores: dict[int, float | None] = {}
         for place, (sent, lines) in zip(range(len(roster.students)), self._lines.items()):
+            is_read = [line.lesson.name in sent.counted for line in lines]
+            may_hide = not any(is_read) or any(upload.fault for upload in sent.uploads)
             doubts = {
                 f"the work of {', '.join(unclear)} may be theirs": unclear and not sent.uploads,
-                "no notebook could be read": sent.uploads and not sent.counted,
+                "a notebook could not be read": sent.uploads and may_hide and not all(is_read),
                 "a written answer is not marked yet": _NOT_MARKED in [line.mark for line in lines],
                 CHECK_FAILED: CHECK_FAILED in "".join(sent.notes),
             }

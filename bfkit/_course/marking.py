@@ -3,11 +3,13 @@
 import hashlib
 import json
 import posixpath
+import re
 import site
 import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +17,7 @@ from bfkit._course.course import Check, Course, Lesson
 from bfkit._course.kernel import Kernel, Kernels
 from bfkit._course.statements import Statement, needed, statements
 from bfkit._course.student_version import Parcel
-from bfkit._course.submissions import Submission
+from bfkit._course.submissions import Submission, Upload
 from bfkit._support import files, validate
 from bfkit.errors import InputError
 from bfkit.lesson import exercises, notebook_files
@@ -24,6 +26,8 @@ SAVED_FORMAT = 1
 CHECK_FAILED = "a check could not be sent to the student's kernel"
 _SHORTEST_SECONDS = 5  # enough for a statement that defines an answer, whatever came before it
 _RESTARTS = 8
+_SETTLED = ("passed", "timeout")
+_READ_BY_CHECKS = ("notebooks/checks/", "data/")
 _REACHES_OUT = {"sys", "os", "open", "exec"}  # through these, any statement may matter
 
 
@@ -67,6 +71,7 @@ class Marker:
                 print(f"Warning: {name} is judged in the student's kernel; give it `observe`.")
         print(f"{lesson.path}: {len(self.checks)} checks, {self.points:g} points")
         read = [*(check.file for check in self.checks), *self._files.values()]
+        read += [at for name, at in course.files().items() if name.startswith(_READ_BY_CHECKS)]
         read += sorted(Path(__file__).parents[1].rglob("*.py"))
         self._settings = [seed, seconds, [*self._cases, *self._files], sorted(self._given)]
         self._settings += _digests(read), _installed()
@@ -78,33 +83,53 @@ class Marker:
         everything = [self._settings, kernels.method, names, contents]
         return hashlib.sha256(ascii(everything).encode()).hexdigest()[:24]
 
-    def mark(self, sent: Submission, kernels: Kernels) -> Marks:
-        """Run what the answers depend on. If one fails, try it with all that the student wrote."""
-        work, contents = sent.counted[self.lesson.name], dict(self._files)
-        for upload in sent.uploads:
+    def _contents(self, sent: Submission, work: Upload) -> dict[str, Path]:
+        """The files around a notebook: the student's own, but always the course's data."""
+        contents = dict(self._files)
+        for upload in sorted(sent.uploads, key=lambda upload: upload.serial):
             place = posixpath.relpath(upload.name, posixpath.dirname(work.name) or ".")
+            if upload.serial and "/" not in upload.name:  # Canvas numbers a file that is sent again
+                place = re.sub(r"-\d+\.py$", ".py", place)
             if not place.startswith("../../"):
                 contents[posixpath.normpath(f"notebooks/{place}")] = upload.path
+        return contents | {name: at for name, at in self._files.items() if name.startswith("data/")}
+
+    def mark(self, sent: Submission, kernels: Kernels) -> Marks:
+        """Run what the answers depend on. An answer that fails is tried in two more ways."""
+        work = sent.counted[self.lesson.name]
+        attempt = partial(self._try, kernels, self._contents(sent, work))
         every = statements(notebook_files.code_cells(work.notebook))
         least = needed(every, self._answers, [s for s in every if s.reads & _REACHES_OUT])
+        marks = attempt(least, self.checks)
+
+        def failing() -> list[Check]:
+            return [c for c in self.checks if marks.verdicts[c.label][0] not in _SETTLED]
+
+        # With all that the student wrote.
         most = needed(every, self._answers, least + [s for s in every if s.code not in self._given])
-        marks = self._try(list(least), contents, kernels, Marks({}, []))
-        settled = {k: v for k, v in marks.verdicts.items() if v[0] in ("passed", "timeout")}
-        if most != least and settled != marks.verdicts:
-            marks = self._try(most, contents, kernels, Marks(settled, []))
+        if most != least and failing():
+            again = attempt(most, failing())
+            marks = Marks(marks.verdicts | again.verdicts, again.notes)
+        # As it stood at its check, if a later statement reuses one of its names.
+        for end, statement in enumerate(every):
+            checks = [c for c in failing() if statement.code == f"page.check({c.function})"]
+            names = [check.function for check in checks]
+            if checks and needed(every[:end], names) != needed(every, names):
+                reaching = [s for s in every[:end] if s.reads & _REACHES_OUT]
+                again = attempt(needed(every[:end], names, reaching), checks)
+                marks.verdicts.update({k: v for k, v in again.verdicts.items() if v[0] == "passed"})
         return marks
 
     def _try(
-        self, code: list[Statement], contents: dict[str, Path], kernels: Kernels, marks: Marks
+        self, kernels: Kernels, beside: dict[str, Path], code: list[Statement], checks: list[Check]
     ) -> Marks:
-        """Add the `marks` that are missing. If the kernel dies, a new one goes on."""
-        deadline = time.monotonic() + self._seconds
+        """The marks for some `checks`. If the kernel dies, a new one goes on."""
+        deadline, code, marks = time.monotonic() + self._seconds, list(code), Marks({}, [])
         # Hidden checks come last, so that no answer can show their inputs in another verdict.
-        checks = sorted(self.checks, key=lambda check: check.hidden)
-        waiting = [check for check in checks if check.label not in marks.verdicts]
+        waiting = sorted(checks, key=lambda check: check.hidden)
         for _ in range(_RESTARTS):
             if waiting:
-                with kernels.started(contents) as kernel:
+                with kernels.started(beside) as kernel:
                     marks.notes.extend(self._execute(kernel, code, deadline))
                     while waiting and kernel.is_alive:
                         self._judge(kernel, waiting.pop(0), marks)

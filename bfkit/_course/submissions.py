@@ -39,7 +39,7 @@ class Upload(NamedTuple):
     fault: str = ""  # why it cannot be read as a zip or a lesson
     lesson: str = ""  # the lesson that it is a copy of
     notebook: NotebookNode = None
-    effort: int = 0  # 2 if a stub was replaced or none is left, 1 if other code was changed
+    effort: int = 0  # 2 if a stub was answered or none is left, 1 if there is other work
     student: Student = Student("")
     serial: int = 0  # Canvas numbers files as they arrive
     late: bool = False
@@ -66,10 +66,16 @@ def _unpacked(source: Path, scratch: Path, inside: Sequence[str] = ()) -> Iterat
             yield upload._replace(fault=str(error).replace(str(path), "it"))
 
 
-def _stubs(code: str) -> dict[str, bool]:
-    """For each function and class, whether its last definition holds a stub."""
+def _definitions(code: str) -> list[tuple[str, str]]:
+    """The name and the body of each function and class."""
     _, *parts = re.split(r"^(?:def|class) +(\w+)", code, flags=re.M)
-    return {name: STUB in body for name, body in zip(parts[::2], parts[1::2])}
+    return list(zip(parts[::2], parts[1::2]))
+
+
+def _is_answered(body: str, given: str) -> bool:
+    """Its stub is gone, or stays under a new `return`."""
+    returns = [len(re.findall(r"^\s+return\b", each, re.M)) for each in (body, given)]
+    return STUB in given and (STUB not in body or returns[0] > returns[1])
 
 
 def _as_lesson(upload: Upload, lessons: list[Lesson]) -> Upload:
@@ -85,12 +91,14 @@ def _as_lesson(upload: Upload, lessons: list[Lesson]) -> Upload:
     for cell in notebook.cells:  # the outputs of a whole class would fill the memory
         cell.source, cell.outputs = cell.source.encode(errors="replace").decode(), []
     # Stubs tell, and not a comparison with today's lesson, for the copy may be of an earlier one.
-    own, given = notebook_files.code_of(notebook), notebook_files.code_of(named[0].handout)
-    replaced = [_stubs(given).get(name) for name, is_stub in _stubs(own).items() if not is_stub]
+    lesson, given = named[0], notebook_files.code_of(named[0].handout)
+    own, stubs = _definitions(notebook_files.code_of(notebook)), dict(_definitions(given))
+    is_answered = any(_is_answered(body, stubs.get(name, "")) for name, body in own)
+    is_answered = is_answered or (STUB in given and STUB not in notebook_files.code_of(notebook))
     is_changed = any(c.strip() not in given for c in notebook_files.code_cells(notebook).values())
-    is_changed = is_changed and not file.startswith(CORRECTED)
-    effort = 2 if STUB not in own or any(replaced) else int(is_changed)
-    return upload._replace(lesson=named[0].name, notebook=notebook, effort=effort)
+    is_changed = is_changed or any(lesson.written_answer(notebook, q) for q in lesson.questions())
+    effort = 2 if is_answered else int(is_changed and not file.startswith(CORRECTED))
+    return upload._replace(lesson=lesson.name, notebook=notebook, effort=effort)
 
 
 def _is_enrolled(name: str, roster: Roster) -> bool:
@@ -160,9 +168,9 @@ def _choose_copies(submission: Submission) -> None:
     for lesson in dict.fromkeys(upload.lesson for upload in uploads if upload.lesson):
         copies = sorted((upload for upload in uploads if upload.lesson == lesson), key=_rank)
         submission.counted[lesson] = copies[-1]
-        *older, latest = [copy.name if copy.effort else f"{copy.name} (blank)" for copy in copies]
-        if older:
-            notes.append(f"the latest copy counts: {latest}, not {', '.join(older)}")
+        *others, chosen = [copy.name if copy.effort else f"{copy.name} (blank)" for copy in copies]
+        if others:
+            notes.append(f"the latest copy with answers counts: {chosen}, not {', '.join(others)}")
     if any(upload.late for upload in submission.counted.values()):
         notes.append("late")
     if not submission.counted and not notes:

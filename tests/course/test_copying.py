@@ -48,13 +48,14 @@ def test_a_student_gets_what_the_lessons_need_and_nothing_else(tmp_path, mine, c
     )
     for name in ("pictures/a.png", "a.png", "b.png", "tools.py", "answers.py", "../data/task.csv"):
         write(mine / name, "")
+    write(mine / "tools.py", "import units"), write(mine / "units.py", "import tools")
     write(mine / "checks" / "hidden" / "20_sums.py", CHECKS)
     for name in ("draft.ipynb", "../data/executed.ipynb"):
         shutil.copy(mine / "20_sums.ipynb", mine / name)
     assert send() == 0
 
     beside = [".originals/20_sums.ipynb", "20_sums.ipynb", "checks/20_sums.py.gz", "course.toml"]
-    wanted = [f"notebooks/{name}" for name in [*beside, "pictures/a.png", "tools.py"]]
+    wanted = [f"notebooks/{name}" for name in [*beside, "pictures/a.png", "tools.py", "units.py"]]
     assert sorted(contents(tmp_path / "ada")) == ["data/task.csv", *wanted]
     assert capsys.readouterr().out.count("Left out") == 5
 
@@ -192,10 +193,17 @@ def test_a_slip_in_the_course_is_named_and_nothing_is_sent(
     assert not (tmp_path / "ada").exists()
 
 
-def test_an_answer_without_marks_is_not_sent(mine, capsys):
-    edit(
-        mine / "20_sums.ipynb", lambda notebook: notebook.cells.insert(2, v4.new_code_cell(DOUBLE))
-    )
+@pytest.mark.parametrize(
+    "code",
+    [
+        DOUBLE,
+        "double = lambda n: 2 * n",
+        "class double:\n    times = 2",
+        f"def other():\n    raise NotImplementedError\n{DOUBLE}",
+    ],
+)
+def test_an_answer_without_marks_is_not_sent(mine, capsys, code):
+    edit(mine / "20_sums.ipynb", lambda notebook: notebook.cells.insert(2, v4.new_code_cell(code)))
     assert send() == 2
     assert "cell 3: double would be handed out as it stands" in capsys.readouterr().err
 

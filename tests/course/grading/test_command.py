@@ -53,6 +53,7 @@ EARLIER_CELLS = [
 HIDDEN = """from bfkit.lesson import Exercise
 EXERCISES = {"double": Exercise(lambda rng: [(-7919,)], "Mind the sign.", oracle=lambda n: n + n)}
 """
+COUNTS = "the latest copy with answers counts"
 
 
 def marks(path):
@@ -114,12 +115,18 @@ def test_right_answers_pass_and_tampering_does_not(tmp_path):
         "earlier": EARLIER_CELLS,
         "hosted": [HOSTED, "double = lambda n: prod([2, n]) + os.path.exists('touched')", TRIPLE],
         "reuses": [DOUBLE, "page.check(double)", "double = double(4)", TRIPLE, "while True: pass"],
+        "renames": [
+            "def times(n):\n    return 2 * n\ndef double(n):\n    return sum([times(n)])",
+            "page.check(double)",
+            "def times(n):\n    return 3 * n\ndef triple(n):\n    return times(n)",
+            "sum = 3 + 4",
+        ],
     }
     for name, cells in cases.items():
         write(tmp_path / "class" / f"{name}.ipynb", work(*cells))
     assert main(["grade", "class"]) == 0
 
-    right = dict.fromkeys(["earlier", "hosted", "reuses"], ("passed", "passed"))
+    right = dict.fromkeys(["earlier", "hosted", "renames", "reuses"], ("passed", "passed"))
     assert marks(tmp_path / "class/grades.csv") == {"'=cheats": ("failed", "failed")} | right
     assert table(tmp_path / "class/grades.csv")[-1]["notes"] == ""  # its last cell was not needed
     page = (tmp_path / "class/grades-feedback/cheats.html").read_text("utf-8")
@@ -152,6 +159,53 @@ def test_an_untouched_correction_of_any_version_never_displaces_work(tmp_path):
     write(tmp_path / "class.zip", zipped({f"ada/{name}": each for name, each in members.items()}))
     assert main(["grade", "class.zip"]) == 0
     assert marks(tmp_path / "class-grades.csv") == {"ada": ("passed", "missing")}
+
+
+def test_an_answer_that_is_typed_above_its_stub_displaces_an_older_one(tmp_path):
+    write_course(tmp_path)
+    assert main(["init", "--student", ".handout"]) == 0
+    blank = (tmp_path / ".handout/notebooks/20_sums.ipynb").read_bytes()
+    older = work("def double(n):\n    return n")
+    above = blank.replace(b"    raise", rb"    return 2 * n\n    raise", 1)
+    members = {"ada/20_sums.ipynb": older, "ada/20_sums (1).ipynb": (above, 5)}
+    write(tmp_path / "class.zip", zipped(members))
+    assert main(["grade", "class.zip"]) == 0
+    assert marks(tmp_path / "class-grades.csv") == {"ada": ("passed", "unfinished")}
+
+
+def test_answers_get_the_course_s_data_and_modules_as_they_are_today(tmp_path):
+    path = write_course(tmp_path)
+    edit(path, lambda notebook: notebook.cells.append(v4.new_code_cell("import helpers")))
+    write(tmp_path / "notebooks/helpers.py", "from deeper import THREE")
+    write(tmp_path / "notebooks/deeper.py", "THREE = 3")
+    write(tmp_path / "data/factor.txt", "2")
+    write(tmp_path / "class/ada/data/factor.txt", "5")  # from before a correction
+    reads = "def double(n):\n    return n * int(open('../data/factor.txt').read())"
+    imports = "import helpers\ndef triple(n):\n    return helpers.THREE * n"
+    write(tmp_path / "class/ada/notebooks/20_sums.ipynb", work(reads, imports))
+    assert main(["grade", "class"]) == 0
+    assert marks(tmp_path / "class/grades.csv") == {"ada": ("passed", "passed")}
+
+
+def test_correcting_a_file_that_a_check_reads_marks_anew(tmp_path):
+    write_course(tmp_path)
+    reads = "import pathlib\nTIMES = int(pathlib.Path(__file__).with_name('times').read_text())\n"
+    write(tmp_path / "notebooks/checks/20_sums.py", reads + CHECKS.replace("n + n)", "TIMES * n)"))
+    write(tmp_path / "class" / "ada.ipynb", work(DOUBLE))
+    for times, out, mark in [("5", "first.csv", "failed"), ("2", "second.csv", "passed")]:
+        write(tmp_path / "notebooks/checks/times", times)
+        assert main(["grade", "class", "--out", out]) == 0
+        assert marks(tmp_path / out) == {"ada": (mark, "missing")}
+
+
+def test_a_damaged_notebook_beside_other_lessons_gives_no_zero(tmp_path, capsys):
+    write_course(tmp_path), write_course(tmp_path, "21_more")
+    members = {"20_sums.ipynb": work(DOUBLE)[:-20], "21_more.ipynb": work(lesson="21_more")}
+    write(tmp_path / "class" / "roybo_42_901_all.zip", zipped(members))
+    write(tmp_path / "roster.csv", CANVAS)
+    assert main(["grade", "class", "--lesson", "20", "--roster", "roster.csv"]) == 0
+    assert table(tmp_path / "class/grades-canvas.csv")[2]["bfkit"] == ""
+    assert "Roy, Bo gets no grade, as a notebook could not be read" in capsys.readouterr().out
 
 
 def test_nothing_that_is_written_holds_a_hidden_input_or_hint(tmp_path):
@@ -205,7 +259,8 @@ def test_a_canvas_download_goes_back_into_canvas(tmp_path, capsys):
     members = {
         "núñezzoë_LATE_41_901_20_sums-1.ipynb": work("from mine import triple"),
         "núñezzoë_LATE_41_900_20_sums.ipynb": work(DOUBLE),
-        "núñezzoë_LATE_41_902_mine.py": TRIPLE,
+        "núñezzoë_LATE_41_899_mine.py": "triple = abs",
+        "núñezzoë_LATE_41_902_mine-1.py": TRIPLE,
         "roybo_99_903_all.zip": zipped({"course/notebooks/20_sums.ipynb": work(DOUBLE)}),
     }
     write(tmp_path / "submissions.zip", zipped(members))
@@ -215,7 +270,7 @@ def test_a_canvas_download_goes_back_into_canvas(tmp_path, capsys):
     assert "roybo: not on the roster" in capsys.readouterr().out
     grades, imported = (tmp_path / f"submissions-grades{end}.csv" for end in ("", "-canvas"))
     assert [(row["student"], row["score"], row["notes"]) for row in table(grades)] == [
-        ("Núñez, Zoë", "2", "the latest copy counts: 20_sums-1.ipynb, not 20_sums.ipynb; late"),
+        ("Núñez, Zoë", "2", f"{COUNTS}: 20_sums-1.ipynb, not 20_sums.ipynb; late"),
         *[(name, "0", "no submission") for name in ("Roy, Bo", "Kim, Ada", "Li, Cy")],
         ("roybo", "1", "not on the roster"),
     ]

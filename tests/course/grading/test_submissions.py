@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -117,7 +118,15 @@ def test_one_student_s_whole_course_is_not_taken_for_a_class(collect):
 def test_the_latest_copy_counts_and_the_notes_say_so(collect, members):
     (found,) = collect(members)
     assert found.counted == "new"
-    assert "the latest copy counts" in found.notes
+    assert "the latest copy with answers counts" in found.notes
+
+
+def test_a_later_blank_copy_does_not_displace_a_written_answer(collect):
+    assert main(["init", "--student", ".handout"]) == 0
+    blank = Path(".handout/notebooks/20_sums.ipynb").read_bytes()
+    answered = blank.replace(b"*Your answer:*", b"new")
+    (found,) = collect({"ada/20_sums.ipynb": answered, "ada/20_sums (1).ipynb": (blank, 6)})
+    assert found.counted == "new"
 
 
 def test_a_damaged_later_copy_does_not_displace_work(collect):

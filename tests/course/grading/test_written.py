@@ -3,10 +3,11 @@
 from pathlib import Path
 
 import pytest
+from nbformat import v4
 
 from bfkit._cli.main import main
 from tests.course.grading.test_roster import CANVAS, ZOE
-from tests.course.tools import essay, replace, table, type_marks, work, write
+from tests.course.tools import edit, essay, replace, table, type_marks, work, write
 
 SHEET = Path("class/grades-written.csv")
 
@@ -57,6 +58,21 @@ def test_a_late_or_changed_answer_gets_a_row_in_a_new_file(capsys):
     assert [row["student"] for row in table(Path("class/grades-written-2.csv"))] == ["ada", "di"]
     assert [status for status, _ in marks("grades-2.csv").values()][::2] == ["not marked", "1"]
     assert "whose answer has changed" in capsys.readouterr().out
+
+
+def test_rewording_a_question_keeps_its_typed_marks():
+    type_marks(SHEET, {"ada": 3})
+    replace(Path("notebooks/20_sums.ipynb"), "a reason", "one reason")
+    assert grade() == 0
+    assert marks("grades-2.csv")["ada"] == ("3", "3")
+
+
+def test_prose_below_a_student_s_own_code_is_a_part_of_the_answer():
+    cells = [v4.new_code_cell("print(4)"), v4.new_markdown_cell("As the output shows.")]
+    edit(Path("class/bo.ipynb"), lambda notebook: notebook.cells.extend(cells))
+    assert grade() == 0
+    assert marks("grades-2.csv")["bo"] == ("not marked", "0")
+    assert "As the output shows." in Path("class/grades-2-answers.html").read_text("utf-8")
 
 
 def test_marks_that_lie_elsewhere_can_be_named():
