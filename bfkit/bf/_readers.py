@@ -223,6 +223,10 @@ def _task(name: str, table: _Table, named: Named, base: int | None, as_text: lis
             raise InputError(f"{label}: held_out must be yes or no, or else train or test")
         split[True in said or label.startswith("held-out")].append(row)
     as_text += [side for side in SIDES if any(map(_is_text, used[side]))]
+    for side in (side for side in SIDES if side not in as_text):
+        words = [str(cell).strip(" '") for key in used[side] for cell in columns[key] if cell]
+        if set("".join(words)) <= set("01") and any(re.match("0.", word) for word in words):
+            raise InputError(f"{side}s such as 011 may be bits or one number; write 0 1 1, or 11")
 
     def read(row: int, side: str) -> list:
         cells = [columns[key][row] for key in used[side]]

@@ -125,6 +125,8 @@ class Policy:
     def copy(self, **options: Any) -> "Policy":
         """The same weights in new arrays, with other `options`. A new critic is random."""
         new = replace(self, **options)
+        if (new.sizes, new.embedding_size) != (self.sizes, self.embedding_size):
+            raise InputError("a copy has the same weights, so it keeps sizes and embedding_size")
         for name in new.weights.keys() & self.weights.keys():
             if new.critic_sizes == self.critic_sizes or not name.startswith("value."):
                 new.weights[name][...] = self.weights[name]

@@ -115,6 +115,13 @@ def test_copies_share_nothing(small, shipped):
         assert first.digest != second.digest
 
 
+def test_a_copy_gains_or_loses_no_layer(shipped):
+    sizes = shipped.policy.sizes
+    for other in ({"sizes": [*sizes, sizes[-1]]}, {"sizes": [3]}, {"embedding_size": 3}):
+        with pytest.raises(ValueError, match="keeps sizes and embedding_size"):
+            shipped.copy(**other)
+
+
 def test_no_mutant_of_a_file_loads_as_another_model(small, tmp_path):
     def read(path):
         loaded = bf.pretrained(path)

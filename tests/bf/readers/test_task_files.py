@@ -216,6 +216,8 @@ def test_columns_that_only_describe_are_listed_and_left(read):
     [
         ("input;output\n7,00;14,00\n", "one formatted number"),
         ("input;output\n7,0;14,0\n2,0;4,0\n", "one formatted number or two"),
+        ("input,output\n011,2\n100,1\n", "inputs such as 011 may be bits"),
+        ("input,output\n2,10\n1,'01\n", "outputs such as 011 may be bits"),
         ("input1,input2,output\n1 2,3,6\n", "lose where each ends"),
         ("input,output,base\n1,2,5\n2,3,7\n", "one base"),
         ("input,output,split,held_out\n1,2,train,yes\n", "row 2: held_out"),
@@ -230,6 +232,10 @@ def test_an_ambiguous_file_is_refused(read, content, named):
 def test_digits_in_groups_may_be_one_number_if_the_base_has_room_for_it(read, cell):
     with pytest.raises(ValueError, match="row 2, input: .*may be one formatted number"):
         read(f'input,output,base\n"{cell}",1,1000000\n')
+
+
+def test_leading_zeros_are_padding_where_the_digits_are_no_bits(read):
+    assert [case.input for case in read("input,output\n011,1\n012,0\n").cases] == [[11], [12]]
 
 
 def test_digits_in_groups_are_a_list_where_they_can_be_nothing_else(read):
