@@ -101,6 +101,16 @@ def _read_manifest(path: Path, stems: list[str]) -> dict[str, Any]:
     return defaults | given
 
 
+def _is_needed(name: str, text: str) -> bool:
+    """Whether a course's file is data, or is named or imported by `text` and is not private."""
+    top, own = name.split("/", 1)
+    named = rf"(?<![\w/-])(\./)?{re.escape(own)}\b"
+    if own.endswith(".py"):
+        named += rf"|^\s*(import|from) +{re.escape(own[:-3].split('/')[0])}\b"
+    is_private = own.startswith("checks/") or own.endswith(".ipynb")
+    return top == "data" or (not is_private and bool(re.search(named, text, re.M)))
+
+
 class Course:
     """The lessons in `folder`. Its `paths` are those that are taught, in their order."""
 
@@ -134,19 +144,16 @@ class Course:
 
     def companions(self, notebook: NotebookNode) -> dict[str, Path]:
         """What a notebook may read: `data/`, and the files beside it that it names or imports."""
-        texts, found = [unquote("\n".join(cell.source for cell in notebook.cells))], {}
-        present = self.files().items()
-        for text, (name, path) in ((text, file) for text in texts for file in present):
-            top, own = name.split("/", 1)
-            named = rf"(?<![\w/-])(\./)?{re.escape(own)}\b"
-            if path.suffix == ".py":
-                named += rf"|^\s*(import|from) +{re.escape(own[:-3].split('/')[0])}\b"
-            is_private = own.startswith("checks/") or path.suffix == ".ipynb"
-            is_wanted = top == "data" or (not is_private and re.search(named, text, re.M))
-            if is_wanted and name not in found and b"BEGIN SOLUTION" not in path.read_bytes():
-                found[name] = path
-                if path.suffix == ".py" and top != "data":  # what a module needs is needed too
-                    texts.append(files.read_text(path))
+        texts = [unquote("\n".join(cell.source for cell in notebook.cells))]
+        left, found = self.files(), {}
+        while texts:
+            text = texts.pop(0)
+            for name in [name for name in left if _is_needed(name, text)]:
+                path = left.pop(name)
+                if b"BEGIN SOLUTION" not in path.read_bytes():
+                    found[name] = path
+                    if path.suffix == ".py" and not name.startswith("data/"):
+                        texts.append(files.read_text(path))  # what a module needs is needed too
         return found
 
     def visible_checks(self, lesson: Lesson) -> Path | None:

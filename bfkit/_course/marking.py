@@ -44,6 +44,11 @@ def _digests(paths: Iterable[Path]) -> list[str]:
     return [hashlib.sha256(path.read_bytes()).hexdigest() for path in paths]
 
 
+def _least(every: list[Statement], answers: list[str]) -> list[Statement]:
+    """What the answers depend on, and whatever reaches out."""
+    return needed(every, answers, [s for s in every if s.reads & _REACHES_OUT])
+
+
 def _installed() -> list[str]:
     """The packages and their versions. An answer may have failed only for the lack of one."""
     folders = map(Path, [*site.getsitepackages(), site.getusersitepackages()])
@@ -74,7 +79,7 @@ class Marker:
         read += [at for name, at in course.files().items() if name.startswith(_READ_BY_CHECKS)]
         read += sorted(Path(__file__).parents[1].rglob("*.py"))
         self._settings = [seed, seconds, [*self._cases, *self._files], sorted(self._given)]
-        self._settings += _digests(read), _installed()
+        self._settings += _digests(dict.fromkeys(read)), _installed()
 
     def key(self, sent: Submission, kernels: Kernels) -> str:
         """A digest of all that decides the marks, bfkit's own code included."""
@@ -99,7 +104,7 @@ class Marker:
         work = sent.counted[self.lesson.name]
         attempt = partial(self._try, kernels, self._contents(sent, work))
         every = statements(notebook_files.code_cells(work.notebook))
-        least = needed(every, self._answers, [s for s in every if s.reads & _REACHES_OUT])
+        least = _least(every, self._answers)
         marks = attempt(least, self.checks)
 
         def failing() -> list[Check]:
@@ -115,8 +120,7 @@ class Marker:
             checks = [c for c in failing() if statement.code == f"page.check({c.function})"]
             names = [check.function for check in checks]
             if checks and needed(every[:end], names) != needed(every, names):
-                reaching = [s for s in every[:end] if s.reads & _REACHES_OUT]
-                again = attempt(needed(every[:end], names, reaching), checks)
+                again = attempt(_least(every[:end], names), checks)
                 marks.verdicts.update({k: v for k, v in again.verdicts.items() if v[0] == "passed"})
         return marks
 

@@ -92,9 +92,9 @@ def _as_lesson(upload: Upload, lessons: list[Lesson]) -> Upload:
         cell.source, cell.outputs = cell.source.encode(errors="replace").decode(), []
     # Stubs tell, and not a comparison with today's lesson, for the copy may be of an earlier one.
     lesson, given = named[0], notebook_files.code_of(named[0].handout)
-    own, stubs = _definitions(notebook_files.code_of(notebook)), dict(_definitions(given))
-    is_answered = any(_is_answered(body, stubs.get(name, "")) for name, body in own)
-    is_answered = is_answered or (STUB in given and STUB not in notebook_files.code_of(notebook))
+    own, stubs = notebook_files.code_of(notebook), dict(_definitions(given))
+    is_answered = any(_is_answered(body, stubs.get(name, "")) for name, body in _definitions(own))
+    is_answered = is_answered or (STUB in given and STUB not in own)
     is_changed = any(c.strip() not in given for c in notebook_files.code_cells(notebook).values())
     is_changed = is_changed or any(lesson.written_answer(notebook, q) for q in lesson.questions())
     effort = 2 if is_answered else int(is_changed and not file.startswith(CORRECTED))

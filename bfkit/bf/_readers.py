@@ -223,9 +223,8 @@ def _task(name: str, table: _Table, named: Named, base: int | None, as_text: lis
             raise InputError(f"{label}: held_out must be yes or no, or else train or test")
         split[True in said or label.startswith("held-out")].append(row)
     as_text += [side for side in SIDES if any(map(_is_text, used[side]))]
-    for side in (side for side in SIDES if side not in as_text):
-        words = [str(cell).strip(" '") for key in used[side] for cell in columns[key] if cell]
-        if set("".join(words)) <= set("01") and any(re.match("0.", word) for word in words):
+    for side in SIDES:
+        if side not in as_text and _may_be_bits([c for key in used[side] for c in columns[key]]):
             raise InputError(f"{side}s such as 011 may be bits or one number; write 0 1 1, or 11")
 
     def read(row: int, side: str) -> list:
@@ -249,6 +248,12 @@ def _task(name: str, table: _Table, named: Named, base: int | None, as_text: lis
     own = [value for key, value in about.items() if _spelling(key) == "name" and value]
     training, held_out = ([cases[row] for row in rows] for rows in split)
     return Task(str(own[0]) if own else name, base, training, held_out, notes=notes)
+
+
+def _may_be_bits(cells: list) -> bool:
+    """All are made of 0 and 1, and one starts with a 0 that no number would."""
+    are_binary = all(re.fullmatch("[ ']*[01]*[ ']*", str(cell)) for cell in cells if cell)
+    return are_binary and any(re.match("[ ']*0[01]", str(cell)) for cell in cells)
 
 
 def _listed(names: Collection[str]) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from bfkit._support import files
+from bfkit._support import files, validate
 from bfkit.errors import InputError
 from bfkit.sweep import _plan
 from bfkit.sweep._plan import Finished, Run
@@ -37,7 +37,7 @@ def expand(plan: dict[str, Any], folder: Path) -> list[Run]:
     name = notebook_files.lesson_name(notebook) or path.stem
     found = checks.file_in(path.parent, name)
     own_checks = {name: checks.source_of(found)} if found else {}
-    course = Course(path.parent)  # a local worker can read its data and modules
+    course = Course(path.parent)  # a local worker may read its data and modules
     beside = {} if course.is_installed else course.companions(notebook)
     around = _digest_files({name: file.read_bytes() for name, file in beside.items()})
 
@@ -49,11 +49,12 @@ def expand(plan: dict[str, Any], folder: Path) -> list[Run]:
         axes = {"seed": _plan.seeds(plan["seeds"]), **axes}
     axes = dict(sorted(axes.items(), key=lambda axis: axis[0] != "seed"))
     read = functools.cache(lambda value: _read_input(folder, value))
+    digest = functools.cache(lambda value: _digest_files(read(value)))
     runs = []
     for point in _plan.points(axes, fixed, 1):
         given = parameters.convert_all(fixed | point, defaults)
         inputs = {text: read(text) for text in _texts(given) if read(text)}
-        contents = {text: _digest_files(read(text)) for text in _texts(defaults | given)}
+        contents = {text: digest(text) for text in _texts(defaults | given)}
         key = _plan.digest([code, sent["code"], defaults | given, contents, own_checks, around])
         labels = {"lesson": path.stem}
         labels |= {f"parameter_{n}" if n == "lesson" else n: v for n, v in given.items()}
@@ -74,7 +75,8 @@ def _read_input(folder: Path, text: str) -> dict[str, bytes]:
 
     It lies beside the plan, or else in the working folder, where a local worker would find it.
     """
-    places = [Path(os.path.abspath(root / os.path.expanduser(text))) for root in (folder, Path())]
+    named = validate.path("parameter", text)
+    places = [Path(os.path.abspath(root / named)) for root in (folder, Path())]
     path = next(filter(os.path.exists, places), None)
     # A maze row such as ".." is no folder.
     if not any(map(str.isalnum, text)) or not path:
